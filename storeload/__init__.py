@@ -1,0 +1,1 @@
+"""A Locust-based load tester for remote dataset stores."""

@@ -1,0 +1,3 @@
+from storeload.cli.main import main
+
+main()

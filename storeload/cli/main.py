@@ -1,0 +1,22 @@
+"""The entry point. Each command lives in its own module, and imports heavy libraries only when it runs."""
+
+import sys
+
+import typer
+
+from storeload.errors import ExitCode, InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def _storeload() -> None:
+    """Load-test remote dataset stores with Locust."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="storeload")
+    except InputError as error:
+        print(f"storeload: {error}", file=sys.stderr)
+        sys.exit(ExitCode.BAD_INPUT)

@@ -1,0 +1,1 @@
+"""From a filesystem to a dataset, and back."""

@@ -1,0 +1,87 @@
+"""What every format and client offers to a reader."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ParamSpec, Protocol, TypeVar
+
+from numpy.typing import NDArray
+
+from storeload.scenario.plan import Indices
+from storeload.storage.store import together
+
+Sample = NDArray[Any] | str | bytes
+Values = NDArray[Any] | list[Sample]
+"""One array's part of a batch, fully decoded: stacked if all samples have one shape, otherwise a list."""
+Batch = dict[str, Values]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_INLINE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class ArrayInfo:
+    name: str
+    dtype: str
+    """As NumPy names it, or `text`, `json` (text that holds JSON) or `bytes`."""
+    samples: int
+    shape: tuple[int, ...] | None
+    """Of one sample; None if ragged."""
+    sample_bytes: int
+    """The most that one sample decodes to, or the best estimate."""
+    chunk_samples: int | None = None
+    """How many samples are typically fetched to read any one of them. None where ranges reach a single sample."""
+    codec: str | None = None
+    error: str | None = None
+    """Why it cannot be read, with a next step. The other fields are then best effort."""
+
+    @classmethod
+    def unreadable(cls, name: str, error: str) -> "ArrayInfo":
+        return cls(name, dtype="", samples=0, shape=None, sample_bytes=0, error=error)
+
+
+class Dataset(ABC):
+    """Many reads run at once on one event loop, and any may be cancelled. Blocking work belongs on a thread.
+
+    Metadata and indexes may be kept between reads. Data never is: each read goes to the store.
+    """
+
+    arrays: Sequence[ArrayInfo]
+    settings: Mapping[str, Any] = {}
+    """Settings in effect that bear on the figures, such as a commit or a library's concurrency. Plain JSON values."""
+    counted_by: str | None = None
+    """The library whose own counters feed the meter, if it bypasses the store."""
+
+    @abstractmethod
+    async def read(self, names: Sequence[str], indices: Indices) -> Batch:
+        """Those samples of those arrays, in the order asked for."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Release what the store does not own."""
+
+
+class Array(Protocol):
+    @property
+    def info(self) -> ArrayInfo: ...
+
+    async def read(self, indices: Indices) -> Values: ...
+
+
+class SeparateArrays(Dataset):
+    """A dataset whose arrays are stored apart, so that a batch reads them side by side."""
+
+    def __init__(self, arrays: Sequence[Array | ArrayInfo], settings: Mapping[str, Any]) -> None:
+        """A bare `ArrayInfo` stands for an array that cannot be read."""
+        self.arrays = [array if isinstance(array, ArrayInfo) else array.info for array in arrays]
+        self.settings = settings
+        self._readable = {array.info.name: array for array in arrays if not isinstance(array, ArrayInfo)}
+
+    async def read(self, names: Sequence[str], indices: Indices) -> Batch:
+        return dict(zip(names, await together(self._readable[name].read(indices) for name in names), strict=True))
+
+
+async def decoding(size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run work that yields about `size` bytes: here if small, else on a thread so as not to hold up others."""
+    return work(*args, **kwargs) if size < _INLINE_BYTES else await asyncio.to_thread(work, *args, **kwargs)

@@ -1,0 +1,40 @@
+"""What every format's writer offers to `convert` and to the sample datasets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Protocol
+
+from storeload.formats.dataset import ArrayInfo, Batch
+from storeload.scenario.sandbox import FileFormat
+
+
+@dataclass(frozen=True)
+class Layout:
+    """None leaves the choice to the format."""
+
+    chunk_samples: int | None = None
+    codec: str | None = None
+    shard_samples: int | None = None
+
+
+class Writer(Protocol):
+    """Blocking, and holds about one chunk of each array in memory.
+
+    Making one writes nothing, and raises `InputError` for arrays or a layout that the format cannot hold.
+    """
+
+    def append(self, batch: Batch) -> None:
+        """The next samples, any number of them. Where arrays differ in length, those that have ended are left out."""
+
+    def finish(self) -> None:
+        """Until this returns, no reader takes the destination for a dataset."""
+
+
+def make_writer(
+    stored_as: FileFormat, url: str, options: Mapping[str, Any], arrays: Sequence[ArrayInfo], layout: Layout
+) -> Writer:
+    package = "arrow" if stored_as == "parquet" else stored_as
+    module = import_module(f"storeload.formats.{package}.writer")
+    writer: Writer = getattr(module, f"{stored_as}_writer")(url, options, arrays, layout)
+    return writer

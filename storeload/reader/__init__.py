@@ -1,0 +1,1 @@
+"""The reader process: plain Python that serves batches to a Locust process."""

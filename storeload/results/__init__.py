@@ -1,0 +1,1 @@
+"""What was measured: the result record and the arithmetic on it."""

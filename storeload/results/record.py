@@ -1,0 +1,208 @@
+"""`result.json`: what one run measured. Ratios are worked out from the counts, and are not stored."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT_VERSION = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+def ratio(top: float | None, bottom: float | None) -> float | None:
+    return top / bottom if top is not None and bottom else None
+
+
+class Latency(Record):
+    """Of successes, in milliseconds; None where there were none."""
+
+    p50: float | None = None
+    p90: float | None = None
+    p95: float | None = None
+    p99: float | None = None
+    max: float | None = None
+    mean: float | None = None
+    histogram: str | None = None
+
+
+class Setup(Record):
+    """Opening, the trial batches and the warm-up."""
+
+    seconds: float = 0
+    requests: int | None = None
+    wire_bytes: int | None = None
+    open_seconds: float = 0
+    """What the slowest reader took to open the dataset, imports excluded."""
+    open_requests: int | None = None
+
+
+class Epoch(Record):
+    seconds: float
+    """From its first batch's start to its last one's end."""
+    samples: int
+    ms_per_sample: float | None = None
+    """Time inside batches over their samples."""
+    cache_hit_ratio: float | None = None
+
+
+class Moment(Record):
+    """The batches that ended in one interval of the run."""
+
+    start: float
+    seconds: float
+    users: int
+    batches: int
+    samples: int
+    decoded_bytes: int
+    failures: int
+    p50_ms: float | None
+    p95_ms: float | None
+
+
+class ArraySummary(Record):
+    name: str
+    dtype: str
+    shape: list[int] | None
+    sample_bytes: int
+    chunk_samples: int | None = None
+    codec: str | None = None
+
+
+class Workload(Record):
+    """What was asked of a target. Runs are comparable when these agree."""
+
+    dataset_samples: int = 0
+    arrays: list[ArraySummary] = Field(default_factory=list)
+    batch_size: int = 0
+    order: str = ""
+    users: int = 0
+    """The most at any time."""
+
+
+class Generator(Record):
+    """The share of the time that our own processes ran or waited for a core; the busiest of each kind."""
+
+    readers: int = 0
+    reader_load: float | None = None
+    locust_load: float | None = None
+    sandbox_load: float | None = None
+
+
+class TargetResult(Record):
+    name: str
+    format: str
+    client: str
+    transport: str = "standard"
+    url: str = ""
+    simulated: bool = False
+    """A synthetic sample dataset, served by the sandbox unless it was read from local files."""
+    workload: Workload = Field(default_factory=Workload)
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+    batches: int
+    samples: int
+    decoded_bytes: int
+    failures: int
+    errors: dict[str, int]
+    error_examples: dict[str, str] = Field(default_factory=dict)
+    """The first message of each cause."""
+    dropped: int | None = None
+    """With a rate: batches that fell due and were never started."""
+    seconds: float
+    reader_cpu_seconds: float
+    generator: Generator = Field(default_factory=Generator)
+
+    latency_ms: Latency
+    service_ms: Latency | None = None
+    """With a rate: from a batch's start, where `latency_ms` counts from its due time."""
+    first_byte_ms: float | None = None
+    """The mean over responses."""
+
+    counted_by: str | None = None
+    """`http`, or the library whose own counters these are; None where traffic cannot be counted."""
+    requests: int | None
+    wire_bytes: int | None
+    retries: int | None
+    head_requests: int | None = None
+    list_requests: int | None = None
+    statuses: dict[str, int] = Field(default_factory=dict)
+    """Responses of 300 and above, by code."""
+    missing_chunks: int | None
+
+    cache: str = "none"
+    cache_hits: int | None = None
+    """In samples."""
+
+    setup: Setup
+    epochs: list[Epoch]
+    utilisation: float | None = None
+    first_batches_ms: list[float | None] = Field(default_factory=list)
+    """The latency of the run's first batches, in plan order; None for a failure."""
+    timeline: list[Moment] = Field(default_factory=list)
+
+    @property
+    def samples_per_s(self) -> float | None:
+        return ratio(self.samples, self.seconds)
+
+    @property
+    def mb_per_s(self) -> float | None:
+        """Decoded megabytes (10^6 bytes) a second."""
+        return ratio(self.decoded_bytes / 1e6, self.seconds)
+
+    @property
+    def failure_ratio(self) -> float | None:
+        return ratio(self.failures, self.batches + self.failures)
+
+    @property
+    def requests_per_batch(self) -> float | None:
+        return ratio(self.requests, self.batches + self.failures)
+
+    @property
+    def bytes_per_batch(self) -> float | None:
+        return ratio(self.wire_bytes, self.batches + self.failures)
+
+    @property
+    def amplification(self) -> float | None:
+        """Bytes fetched over bytes decoded."""
+        return ratio(self.wire_bytes, self.decoded_bytes)
+
+    @property
+    def cache_hit_ratio(self) -> float | None:
+        return ratio(self.cache_hits, self.samples)
+
+
+class Environment(Record):
+    python: str = ""
+    platform: str = ""
+    cores: int = 0
+    workers: int = 0
+    """0 for a single Locust process."""
+    libraries: dict[str, str] = Field(default_factory=dict)
+    git_commit: str | None = None
+    """Of the working directory, if it is a checkout."""
+
+
+class ThresholdOutcome(Record):
+    target: str
+    threshold: str
+    metric: str
+    value: float | None
+    """None means no data, which is a miss."""
+    passed: bool
+
+
+class Result(Record):
+    format_version: int = FORMAT_VERSION
+    kind: Literal["result"] = "result"
+    started_at: datetime
+    complete: bool
+    ended_by: str = ""
+    warnings: list[str]
+    scenario: dict[str, Any]
+    """The `Scenario`, with secrets masked."""
+    environment: Environment
+    targets: list[TargetResult]
+    thresholds: list[ThresholdOutcome] = Field(default_factory=list)

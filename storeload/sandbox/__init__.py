@@ -1,0 +1,1 @@
+"""The embedded object server and its sample datasets."""

@@ -1,0 +1,1 @@
+"""What to run: the validated scenario and its batch plans."""

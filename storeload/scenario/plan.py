@@ -1,0 +1,79 @@
+"""Which samples each batch holds. A plan is arithmetic, so its size does not grow with the dataset."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from storeload.scenario.model import Order
+
+Indices = range | NDArray[np.int64]
+"""Samples on the first axis: a range with step 1, or any positions in any order."""
+
+_Word = TypeVar("_Word", int, NDArray[np.uint64])
+_ROUNDS = 6
+_LOW_32 = 0xFFFFFFFF
+
+
+class _Permutation:
+    """A seeded shuffle of range(size): a Feistel network, applied again until its output is in range.
+
+    The method is Black and Rogaway's cycle-walking cipher ("Ciphers with Arbitrary Finite Domains", 2002).
+    """
+
+    def __init__(self, size: int, seed: int, epoch: int) -> None:
+        self._size = size
+        self._half = max(1, ((size - 1).bit_length() + 1) // 2)
+        digest = blake2b(f"{seed}:{epoch}".encode(), digest_size=4 * _ROUNDS).digest()
+        self._keys = [int.from_bytes(digest[at : at + 4], "little") for at in range(0, len(digest), 4)]
+
+    def _mix(self, value: _Word) -> _Word:
+        mask = (1 << self._half) - 1
+        left, right = value >> self._half, value & mask
+        for key in self._keys:
+            word = ((right ^ key) * 0x9E3779B1) & _LOW_32
+            word = ((word ^ (word >> 15)) * 0x85EBCA6B) & _LOW_32
+            left, right = right, left ^ ((word ^ (word >> 16)) & mask)
+        return (left << self._half) | right  # type: ignore[return-value, unused-ignore]
+
+    def one(self, position: int) -> int:
+        while (position := self._mix(position)) >= self._size:
+            pass
+        return position
+
+    def many(self, start: int, stop: int) -> NDArray[np.int64]:
+        values = self._mix(np.arange(start, stop, dtype=np.uint64))
+        while (outside := np.flatnonzero(values >= self._size)).size:
+            values[outside] = self._mix(values[outside])
+        return values.astype(np.int64)
+
+
+@dataclass
+class Plan:
+    """Batches are numbered on through the epochs. Negative numbers are for reads outside the measured part."""
+
+    samples: int
+    batch_size: int
+    order: Order
+    seed: int
+
+    def __post_init__(self) -> None:
+        self.batches_per_epoch = -(-self.samples // self.batch_size)
+        self._shuffles: dict[int, _Permutation] = {}
+
+    def indices(self, number: int) -> Indices:
+        epoch, position = divmod(number, self.batches_per_epoch)
+        if self.order == "shuffled-batches":
+            position = self._shuffle(self.batches_per_epoch, epoch).one(position)
+        start = position * self.batch_size
+        stop = min(start + self.batch_size, self.samples)
+        if self.order == "shuffled-samples":
+            return self._shuffle(self.samples, epoch).many(start, stop)
+        return range(start, stop)
+
+    def _shuffle(self, size: int, epoch: int) -> _Permutation:
+        if epoch not in self._shuffles:
+            self._shuffles = {epoch: _Permutation(size, self.seed, epoch)}
+        return self._shuffles[epoch]

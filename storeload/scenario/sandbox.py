@@ -1,0 +1,73 @@
+"""How a scenario asks for the sandbox: a sample dataset behind a simulated network."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from storeload.errors import suggestion
+from storeload.scenario.units import Count, Positive, Seconds, Share, Size
+
+FileFormat = Literal["hub", "zarr", "arrow", "parquet", "tiledb"]
+
+
+class Table(BaseModel):
+    """A table of a scenario file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Faults(Table):
+    """The share of data requests that meet each fault."""
+
+    throttle: Share = 0
+    deny: Share = 0
+    absent: Share = 0
+    reset: Share = 0
+    short_body: Share = 0
+    stall: Share = 0
+    flip: Share = 0
+    seed: int = 0
+    after: Seconds = 0
+    """Faults begin this long after the first request, so that a dataset can be opened first."""
+
+
+class Network(Table):
+    delay: Seconds = 0
+    """Before the first byte of each response."""
+    jitter: Seconds = 0
+    """The mean of an exponential wait that is added to the delay."""
+    bandwidth: Size | None = None
+    """Bytes a second on one connection."""
+    total_bandwidth: Size | None = None
+    request_rate: Positive | None = None
+    """Requests a second over all connections; more than that wait their turn."""
+    faults: Faults = Faults()
+
+
+PROFILES = {
+    "loopback": Network(),
+    "same-region": Network.model_validate({"delay": "20ms", "jitter": "10ms", "bandwidth": "80MB"}),
+    "cross-region": Network.model_validate({"delay": "90ms", "jitter": "20ms", "bandwidth": "25MB"}),
+}
+
+
+class Sample(Table):
+    name: Literal["mnist", "mnist-matrix", "places365", "frames"]
+    via: Literal["s3", "gs", "http", "file"] = "s3"
+    samples: Count | None = None
+    stored_as: FileFormat | None = None
+    """Only needed for Parquet; otherwise the target's format."""
+    chunk_samples: Count | None = None
+    codec: str | None = None
+
+
+def _profile(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if value not in PROFILES:
+        raise ValueError(f"no profile {value!r}; there are {', '.join(PROFILES)}.{suggestion(value, PROFILES)}")
+    return PROFILES[value]
+
+
+NetworkOrProfile = Annotated[Network, BeforeValidator(_profile)]
+SampleOrName = Annotated[Sample, BeforeValidator(lambda value: {"name": value} if isinstance(value, str) else value)]

@@ -1,0 +1,62 @@
+"""The threshold grammar.
+
+    threshold := [TARGET ":"] METRIC ("<" | "<=" | ">" | ">=") NUMBER [UNIT]
+
+Without a target it holds for each target. A latency needs its unit, since 250 could be either ms or s.
+"""
+
+import re
+from dataclasses import dataclass
+
+from storeload.errors import suggestion
+from storeload.scenario.units import SECONDS_IN
+
+_TIME = {unit: seconds * 1000 for unit, seconds in SECONDS_IN.items()}
+_RATIO = {"": 1.0, "%": 0.01}
+UNITS: dict[str, dict[str, float]] = {
+    "p50": _TIME,
+    "p90": _TIME,
+    "p95": _TIME,
+    "p99": _TIME,
+    "max": _TIME,
+    "samples_per_s": {"": 1.0, "k": 1e3},
+    "mb_per_s": {"": 1.0},
+    "failure_ratio": _RATIO,
+    "requests_per_batch": {"": 1.0},
+    "amplification": {"": 1.0, "x": 1.0},
+    "utilisation": _RATIO,
+}
+_GRAMMAR = re.compile(
+    r"(?:(?P<target>.+):)?\s*(?P<metric>[\w/]+)\s*(?P<operator><=|>=|<|>)\s*"
+    r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?P<unit>[a-zA-Z%]*)"
+)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    target: str | None
+    metric: str
+    operator: str
+    limit: float
+    """Milliseconds for a latency, 0 to 1 for a ratio."""
+    text: str
+    """As typed, without the target."""
+
+
+def parse_threshold(expression: str) -> Threshold:
+    match = _GRAMMAR.fullmatch(expression.strip())
+    if match is None:
+        raise ValueError(f"{expression!r} is not a threshold. Write it like 'p95<250ms' or 'mnist:samples_per_s>20000'")
+    metric, unit = match["metric"].lower(), match["unit"].lower()
+    if metric not in UNITS:
+        raise ValueError(
+            f"{expression!r}: no metric {metric!r}; there are {', '.join(UNITS)}.{suggestion(metric, UNITS)}"
+        )
+    units = UNITS[metric]
+    if unit not in units:
+        raise ValueError(f"{expression!r}: the unit of {metric} is {' or '.join(name or 'none' for name in units)}")
+    limit = float(match["number"]) * units[unit]
+    if units is _RATIO and limit > 1:
+        raise ValueError(f"{expression!r}: {metric} runs from 0 to 1. For a percentage add %")
+    target = match["target"] and match["target"].strip()
+    return Threshold(target, metric, match["operator"], limit, f"{metric}{match['operator']}{match['number']}{unit}")

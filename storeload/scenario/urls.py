@@ -1,0 +1,53 @@
+"""One spelling for each location, with credentials moved out of it."""
+
+import re
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]*)://")
+_ALIASES = {"gcs": "gs", "s3a": "s3"}
+
+
+def clean_url(typed: str) -> tuple[str, dict[str, Any]]:
+    """The URL in its one spelling, and the storage options that stand for a password or query in it."""
+    url = typed.strip()
+    if not url:
+        raise ValueError("the URL is empty. Give one such as s3://bucket/dataset, or a path")
+    match = _SCHEME.match(url)
+    if match is None and "::" not in url:
+        return str(Path(url).expanduser().absolute()), {}
+    if match is None or "::" in url.replace("[::", ""):
+        if re.search(r"://[^/]*@|\?", url):
+            raise ValueError("a chained URL cannot hold credentials or a query. Pass them with --storage-option")
+        return url.rstrip("/"), {}
+    scheme, rest = match[1].lower(), url[match.end() :]
+    scheme = _ALIASES.get(scheme, scheme)
+    if scheme == "file":
+        return clean_url(rest)
+    if scheme == "hub":
+        raise ValueError(
+            "hub:// paths are resolved by Activeloop's service, which storeload does not call. "
+            "Give the s3:// or gs:// URL of the dataset, or of a copy"
+        )
+    if scheme in ("http", "https"):
+        return _clean_http(f"{scheme}://{rest}")
+    if re.match(r"[^/]*:.*@", rest):
+        raise ValueError("the URL holds credentials. Pass them in the environment or with --storage-option")
+    if scheme in ("s3", "gs") and not rest.partition("/")[0]:
+        raise ValueError(f"the URL names no bucket. Write it like {scheme}://bucket/dataset")
+    return f"{scheme}://{rest.rstrip('/')}", {}
+
+
+def _clean_http(url: str) -> tuple[str, dict[str, Any]]:
+    parts = urlsplit(url)
+    if not parts.hostname:
+        raise ValueError("the URL names no host. Write it like https://host/dataset")
+    options: dict[str, Any] = {}
+    if parts.username is not None:
+        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+        options["headers"] = {"Authorization": f"Basic {b64encode(login.encode()).decode()}"}
+    if parts.query:
+        options["params"] = dict(parse_qsl(parts.query, keep_blank_values=True))
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}", options

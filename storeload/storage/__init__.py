@@ -1,0 +1,1 @@
+"""From a URL to a metered fsspec filesystem."""

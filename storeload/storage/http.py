@@ -1,0 +1,24 @@
+"""fsspec's HTTP filesystem, metered."""
+
+from typing import Any
+
+import aiohttp
+from fsspec.implementations.http import HTTPFileSystem
+
+from storeload.storage.aiohttp_meter import session_settings
+
+
+async def _metered_client(loop: object = None, **arguments: Any) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(**{**session_settings(), **arguments})
+
+
+class MeteredHTTPFileSystem(HTTPFileSystem):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"get_client": _metered_client, **options})
+
+    def settings(self) -> dict[str, Any]:
+        return {"max_pool_connections": None, "attempts": 1}
+
+    async def disconnect(self) -> None:
+        if self._session is not None:
+            await self._session.close()

@@ -1,0 +1,97 @@
+"""Counts one batch's traffic. The tasks and threads that it starts find its meter through a context variable."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol
+
+
+class Exchange(Protocol):
+    """One HTTP request that reached the wire, as a transport sees it."""
+
+    @property
+    def received(self) -> int:
+        """Body bytes so far."""
+
+    @property
+    def failure(self) -> str | None:
+        """The cause if it has failed; a 404 is an answer, not a failure."""
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.requests = 0
+        self.retries = 0
+        self.heads = 0
+        self.listings = 0
+        self.missing_chunks = 0
+        self.statuses: dict[int, int] = {}
+        """Responses of 300 and above."""
+        self.first_byte_seconds = 0.0
+        """Summed over `responses`."""
+        self.responses = 0
+        self.closed = False
+        """The batch has ended, so transports send nothing more for it."""
+        self.aborts: set[Callable[[], object]] = set()
+        """Transports add one for what they have in flight. Any thread may call them, also once it has landed."""
+        self._bytes = 0
+        self._latest: dict[Hashable, Exchange] = {}
+
+    def sent(self, identity: Hashable, exchange: Exchange) -> None:
+        """Count a request. It is a retry if the last one with the same method, URL and range failed."""
+        self.requests += 1
+        earlier = self._latest.get(identity)
+        if earlier is not None:
+            self.retries += earlier.failure is not None
+            self._latest[object()] = _Superseded(earlier)
+        self._latest[identity] = exchange
+
+    def answered(self, status: int, seconds_to_first_byte: float) -> None:
+        self.responses += 1
+        self.first_byte_seconds += seconds_to_first_byte
+        if status >= 300:
+            self.statuses[status] = self.statuses.get(status, 0) + 1
+
+    def add(self, requests: int, wire_bytes: int) -> None:
+        """Count finished traffic that needs no following, or that a library counted itself."""
+        self.requests += requests
+        self._bytes += wire_bytes
+
+    @property
+    def wire_bytes(self) -> int:
+        return self._bytes + sum(exchange.received for exchange in list(self._latest.values()))
+
+    @property
+    def failure(self) -> str | None:
+        """The cause of a failed request that no retry made good."""
+        return next((cause for exchange in list(self._latest.values()) if (cause := exchange.failure)), None)
+
+    def close(self) -> None:
+        """End whatever the batch still has in flight."""
+        self.closed = True
+        for abort in list(self.aborts):
+            abort()
+
+
+class _Superseded:
+    failure = None
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+
+    @property
+    def received(self) -> int:
+        return self._exchange.received
+
+
+current_meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+
+@contextmanager
+def metering() -> Iterator[Meter]:
+    meter = Meter()
+    token = current_meter.set(meter)
+    try:
+        yield meter
+    finally:
+        current_meter.reset(token)

@@ -1,0 +1,98 @@
+"""The one suite that every format and client passes, on data that its own library wrote.
+
+Subclass it as `Test...`, set `format` and `client`, and give `write`.
+"""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from storeload.formats.opening import opened
+from storeload.formats.values import decoded_size
+from storeload.storage.meter import metering
+from tests.support.data import target
+from tests.support.sandbox import sandbox
+
+SAMPLES = 103
+_random = np.random.default_rng(7)
+ARRAYS = {
+    "image": _random.integers(0, 256, (SAMPLES, 6, 5), dtype=np.uint8),
+    "score": _random.normal(size=(SAMPLES, 2)).astype(np.float32),
+}
+NAMES = list(ARRAYS)
+
+
+class Conformance:
+    format: str
+    client: str
+    transport = "standard"
+
+    @staticmethod
+    def write(path, arrays):
+        """Store the arrays at `path`, about ten samples to a chunk."""
+        raise NotImplementedError
+
+    @pytest.fixture(scope="class")
+    def path(self, tmp_path_factory):
+        path = tmp_path_factory.mktemp("served") / "bucket" / "data"
+        path.parent.mkdir()
+        self.write(path, ARRAYS)
+        return path
+
+    @pytest.fixture(scope="class")
+    def server(self, path):
+        with sandbox(path.parents[1]) as server:
+            yield server
+
+    def remote(self, server, scheme="s3"):
+        url, options = server.locate("bucket/data", scheme)
+        return target(url, self.format, self.client, storage_options=options, transport=self.transport)
+
+    async def test_describes_its_arrays(self, path):
+        async with opened(target(path, self.format, self.client)) as (_, dataset):
+            described = {info.name: (info.dtype, info.samples, info.shape, info.error) for info in dataset.arrays}
+        assert described == {"image": ("uint8", SAMPLES, (6, 5), None), "score": ("float32", SAMPLES, (2,), None)}
+
+    @pytest.mark.parametrize(
+        "indices",
+        [
+            range(SAMPLES),
+            range(1),
+            range(8, 31),
+            range(100, 103),
+            np.array([102, 0, 55, 54, 9, 10]),
+            np.array([4, 4, 3]),
+        ],
+        ids=str,
+    )
+    async def test_reads_the_samples_asked_for_in_their_order(self, path, indices):
+        async with opened(target(path, self.format, self.client)) as (_, dataset):
+            batch = await dataset.read(NAMES, indices)
+        for name, written in ARRAYS.items():
+            np.testing.assert_array_equal(batch[name], written[list(indices)], strict=True)
+            assert decoded_size(batch[name]) == written[list(indices)].nbytes
+
+    async def test_reads_only_the_arrays_asked_for(self, path):
+        async with opened(target(path, self.format, self.client, arrays=["score"])) as (_, dataset):
+            assert list(await dataset.read(["score"], range(5))) == ["score"]
+
+    @pytest.mark.parametrize("scheme", ["s3", "gs"])
+    async def test_concurrent_reads_do_not_mix(self, server, scheme):
+        batches = [np.random.default_rng(seed).permutation(SAMPLES)[:7] for seed in range(16)]
+        async with opened(self.remote(server, scheme)) as (_, dataset):
+            read = await asyncio.gather(*(dataset.read(NAMES, indices) for indices in batches))
+        for indices, batch in zip(batches, read, strict=True):
+            for name, written in ARRAYS.items():
+                np.testing.assert_array_equal(batch[name], written[indices])
+
+    async def test_a_repeated_read_goes_to_the_store_and_is_counted_as_the_server_logs_it(self, server):
+        async with opened(self.remote(server)) as (_, dataset):
+            await dataset.read(NAMES, range(20, 45))
+            before = len(server.log())
+            with metering() as meter:
+                await dataset.read(NAMES, range(20, 45))
+        logged = server.log()[before:]
+        assert meter.requests == len(logged) > 0
+        assert meter.wire_bytes == sum(entry["bytes"] for entry in logged) > 0
+        assert {entry["method"] for entry in server.log()} <= {"GET", "HEAD"}

@@ -1,0 +1,1 @@
+"""Servers, data and commands that tests share."""
