@@ -1,0 +1,25 @@
+"""Numbers as every report writes them."""
+
+from decimal import Decimal
+
+UNKNOWN = "n/a"
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    """A count in full; anything else to three digits or the whole number, and never with an exponent."""
+    if value is None:
+        return UNKNOWN
+    if isinstance(value, int) or value == 0 or abs(value) >= 100:
+        return f"{round(value):,}{unit}"
+    return f"{Decimal(f'{value:#.3g}'):f}{unit}"
+
+
+def percent(share: float | None) -> str:
+    """Only the whole is 100%."""
+    if share is None:
+        return UNKNOWN
+    return figure(min(share * 100, 99.9) if share < 1 else share * 100, "%")
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"

@@ -1,0 +1,187 @@
+"""The summary of one run. To add a section, write a function of the result and list it in `SECTIONS`."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from storeload.report.document import Document, Notes, Rank, Row, Section, Table, tabulate
+from storeload.report.figures import UNKNOWN, counted, figure, percent
+from storeload.results.record import Latency, Result, TargetResult, ThresholdOutcome
+
+_EPOCHS_SHOWN = 10
+
+
+def label(name: str, cache: str) -> str:
+    """A cache's figures must never pass for the store's, so each row that holds them says so."""
+    return name if cache == "none" else f"{name} (cached: {cache})"
+
+
+def per_target(
+    title: str, result: Result, figures: Mapping[str, Callable[[TargetResult], str]], note: str = ""
+) -> Table:
+    """A row for each target that has any of the figures."""
+    missed = {outcome.target for outcome in result.thresholds if not outcome.passed}
+
+    def rank(target: TargetResult) -> Rank:
+        return target.name in missed or target.failures > 0, target.failure_ratio or 0, target.latency_ms.p95 or 0
+
+    return tabulate(title, result.targets, {"Target": lambda t: label(t.name, t.cache)}, figures, rank, note)
+
+
+def threshold_table(outcomes: Sequence[ThresholdOutcome], title: str = "Thresholds") -> Table:
+    rows = [
+        Row([each.target, each.threshold, _measured(each), "passed" if each.passed else "MISSED"], (not each.passed,))
+        for each in outcomes
+    ]
+    return Table(title, ["Target", "Threshold", "Measured", "Outcome"], rows, labels=2)
+
+
+def _measured(outcome: ThresholdOutcome) -> str:
+    if outcome.value is None:
+        return "no data"
+    if outcome.metric in ("failure_ratio", "utilisation"):
+        return percent(outcome.value)
+    return figure(outcome.value, " ms" if outcome.metric in Latency.model_fields else "")
+
+
+def _speed(result: Result) -> Table:
+    figures: dict[str, Callable[[TargetResult], str]] = {
+        "Samples/s": lambda t: figure(t.samples_per_s),
+        "MB/s": lambda t: figure(t.mb_per_s),
+        "p50 ms": lambda t: figure(t.latency_ms.p50),
+        "p95 ms": lambda t: figure(t.latency_ms.p95),
+        "p99 ms": lambda t: figure(t.latency_ms.p99),
+        "Requests per batch": lambda t: figure(t.requests_per_batch),
+        "Amplification": lambda t: figure(t.amplification, "x"),
+    }
+    return per_target(
+        "", result, figures, "MB/s is of decoded data. Amplification is bytes fetched over bytes decoded."
+    )
+
+
+def _work(result: Result) -> Table:
+    figures: dict[str, Callable[[TargetResult], str]] = {
+        "Format": lambda t: t.format,
+        "Client": lambda t: t.client if t.transport == "standard" else f"{t.client}, {t.transport}",
+        "Users": lambda t: figure(t.workload.users or None),
+        "Batch size": lambda t: figure(t.workload.batch_size or None),
+        "Batches": lambda t: figure(t.batches),
+        "Failed": lambda t: figure(t.failures),
+        "Seconds": lambda t: figure(t.seconds),
+        "Max ms": lambda t: figure(t.latency_ms.max),
+    }
+    return per_target("Work done", result, figures)
+
+
+def _thresholds(result: Result) -> Table:
+    caches = {target.name: target.cache for target in result.targets}
+    return threshold_table(
+        [
+            outcome.model_copy(update={"target": label(outcome.target, caches.get(outcome.target, "none"))})
+            for outcome in result.thresholds
+        ]
+    )
+
+
+def _failures(result: Result) -> Notes:
+    causes = [(count, target, cause) for target in result.targets for cause, count in target.errors.items()]
+    lines = []
+    for count, target, cause in sorted(causes, key=lambda each: -each[0]):
+        example = target.error_examples.get(cause)
+        first = f" The first: {example}" if example else ""
+        lines.append(f"{target.name}: {cause}, {counted(count, 'batch', 'batches')}.{first}")
+    return Notes("Failures", lines)
+
+
+def _trouble(result: Result) -> Table:
+    figures: dict[str, Callable[[TargetResult], str]] = {
+        "Retries": lambda t: figure(t.retries or None),
+        "Missing chunks": lambda t: figure(t.missing_chunks or None),
+        "Responses by status": lambda t: (
+            ", ".join(f"{status}: {count:,}" for status, count in sorted(t.statuses.items())) or UNKNOWN
+        ),
+    }
+    return per_target("Retries and statuses", result, figures)
+
+
+def _pacing(result: Result) -> Table:
+    figures: dict[str, Callable[[TargetResult], str]] = {
+        "Dropped": lambda t: figure(t.dropped),
+        "Service p50 ms": lambda t: figure(t.service_ms.p50 if t.service_ms else None),
+        "Service p95 ms": lambda t: figure(t.service_ms.p95 if t.service_ms else None),
+        "Service p99 ms": lambda t: figure(t.service_ms.p99 if t.service_ms else None),
+        "Utilisation": lambda t: percent(t.utilisation),
+    }
+    at_a_rate = any(target.service_ms for target in result.targets)
+    note = "Latency counts from when a batch fell due, service time from when it started." if at_a_rate else ""
+    return per_target("Pacing", result, figures, note)
+
+
+def _cache(result: Result) -> Table:
+    return per_target("Cache", result, {"Hit ratio": lambda t: percent(t.cache_hit_ratio)})
+
+
+def _epochs(result: Result) -> Table:
+    """Shown for a cache, where cold and warm epochs differ, and when the run was asked for in epochs."""
+    targets = [target for target in result.targets if target.cache != "none" or result.scenario.get("epochs")]
+    epochs = [
+        (label(target.name, target.cache), number, epoch)
+        for target in targets
+        for number, epoch in enumerate(target.epochs[:_EPOCHS_SHOWN], 1)
+    ]
+    more = any(len(target.epochs) > _EPOCHS_SHOWN for target in targets)
+    return tabulate(
+        "Epochs",
+        epochs,
+        {"Target": lambda row: row[0], "Epoch": lambda row: str(row[1])},
+        {
+            "Samples": lambda row: figure(row[2].samples),
+            "Seconds": lambda row: figure(row[2].seconds),
+            "ms per sample": lambda row: figure(row[2].ms_per_sample),
+            "Hit ratio": lambda row: percent(row[2].cache_hit_ratio),
+        },
+        rank=lambda row: (row[2].seconds,),
+        note=f"Epochs after the first {_EPOCHS_SHOWN} are in result.json." if more else "",
+    )
+
+
+def counting_note(target: TargetResult) -> str | None:
+    if target.requests is None:
+        return "requests were not counted."
+    if target.counted_by not in (None, "http"):
+        return f"requests and bytes are {target.counted_by}'s own counts, not taken at the HTTP layer."
+    return None
+
+
+def _counting(result: Result) -> Notes:
+    return Notes("Counts", [f"{target.name}: {note}" for target in result.targets if (note := counting_note(target))])
+
+
+def _warnings(result: Result) -> Notes:
+    return Notes("Warnings", result.warnings)
+
+
+SECTIONS: list[Callable[[Result], Section]] = [
+    _speed,
+    _work,
+    _pacing,
+    _cache,
+    _epochs,
+    _trouble,
+    _failures,
+    _thresholds,
+    _counting,
+    _warnings,
+]
+
+
+def result_document(result: Result) -> Document:
+    failed = sum(target.failures for target in result.targets)
+    missed = sum(not outcome.passed for outcome in result.thresholds)
+    problems = [
+        "" if result.complete else "incomplete run",
+        f"{counted(failed, 'batch', 'batches')} failed" if failed else "",
+        f"{counted(missed, 'threshold')} missed" if missed else "",
+    ]
+    verdict = ", ".join(filter(None, problems)) or ("thresholds passed" if result.thresholds else "")
+    cause = f" ({result.ended_by})" if result.ended_by else ""
+    lead = [] if result.complete else [f"The run was cut short{cause}. Its figures cover only the part that ran."]
+    return Document(verdict, lead, [section(result) for section in SECTIONS])

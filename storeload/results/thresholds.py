@@ -1,0 +1,39 @@
+"""Holds a run's figures against its thresholds."""
+
+import math
+from collections.abc import Sequence
+
+from storeload.results.record import Latency, TargetResult, ThresholdOutcome
+from storeload.scenario.model import Scenario
+from storeload.scenario.thresholds import Threshold, parse_threshold
+
+
+def judge(targets: Sequence[TargetResult], scenario: Scenario) -> list[ThresholdOutcome]:
+    """An outcome for each threshold of each of the scenario's targets. No data is a miss."""
+    measured = {target.name: target for target in targets}
+    outcomes = []
+    for target in scenario.targets:
+        thresholds = {threshold.text: threshold for threshold in map(parse_threshold, target.thresholds)}
+        for text, threshold in thresholds.items():
+            value = _value(measured.get(target.name), threshold.metric)
+            passed = value is not None and _holds(threshold, value)
+            outcomes.append(
+                ThresholdOutcome(
+                    target=target.name, threshold=text, metric=threshold.metric, value=value, passed=passed
+                )
+            )
+    return outcomes
+
+
+def _value(target: TargetResult | None, metric: str) -> float | None:
+    if target is None or (target.batches == 0 and metric != "failure_ratio"):
+        return None
+    value: float | None = getattr(target.latency_ms if metric in Latency.model_fields else target, metric)
+    return value
+
+
+def _holds(threshold: Threshold, value: float) -> bool:
+    # A unit costs a rounding: 7% is a little more than 7 / 100.
+    if math.isclose(value, threshold.limit, rel_tol=1e-12):
+        return threshold.operator.endswith("=")
+    return (value < threshold.limit) == threshold.operator.startswith("<")
