@@ -1,0 +1,63 @@
+"""How an array is cut up, from its metadata. Both clients describe it, and refuse absurd sizes, from this."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from storeload.errors import InputError
+from storeload.formats.dataset import ArrayInfo
+from storeload.formats.grid import Grid
+
+MAX_CHUNKS_PER_SHARD = 2**22
+SHARDING = "sharding_indexed"
+_LAYOUT_ONLY = {"bytes", "transpose", "vlen-utf8", "vlen-bytes"}
+
+
+def named(entry: str | dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The name and configuration of a v3 codec, data type or key encoding."""
+    return (entry, {}) if isinstance(entry, str) else (entry["name"], entry.get("configuration") or {})
+
+
+@dataclass(frozen=True)
+class ArrayLayout:
+    """An array without axes counts as one sample."""
+
+    grid: Grid
+    """Of inner chunks, if the array is sharded."""
+    chunks_per_shard: tuple[int, ...] | None
+    codec: str
+
+    @classmethod
+    def of(cls, document: dict[str, Any], itemsize: int) -> "ArrayLayout":
+        shape = tuple(document["shape"]) or (1,)
+        if document["zarr_format"] == 2:
+            codec = (document.get("compressor") or {"id": "none"})["id"]
+            return cls(Grid(shape, tuple(document["chunks"]) or (1,), itemsize), None, codec)
+        kind, configuration = named(document["chunk_grid"])
+        if kind != "regular":
+            raise InputError(f"its chunk grid is {kind!r}, and only regular ones are read. Rewrite it with even chunks")
+        outer = tuple(configuration["chunk_shape"]) or (1,)
+        codecs = dict(map(named, document["codecs"]))
+        if list(codecs) != [SHARDING]:  # With other codecs around it, a shard is read whole, like any chunk.
+            return cls(Grid(shape, outer, itemsize), None, _compressors(document["codecs"]))
+        grid = Grid(shape, tuple(codecs[SHARDING]["chunk_shape"]) or (1,), itemsize)
+        counts = tuple(shard // chunk for shard, chunk in zip(outer, grid.chunks, strict=True))
+        if min(counts) < 1 or outer != tuple(count * chunk for count, chunk in zip(counts, grid.chunks, strict=True)):
+            raise InputError(f"its shards {outer} are not a whole number of chunks {grid.chunks}. Rewrite the array")
+        if prod(counts) > MAX_CHUNKS_PER_SHARD:
+            raise InputError(f"a shard holds over {MAX_CHUNKS_PER_SHARD:,} chunks. Rewrite it with smaller shards")
+        return cls(grid, counts, _compressors(codecs[SHARDING]["codecs"]))
+
+    def info(self, name: str, dtype: np.dtype[Any]) -> ArrayInfo:
+        label = "text" if dtype.kind == "T" else "bytes" if dtype.kind == "O" else str(dtype.newbyteorder("="))
+        grid = self.grid
+        return ArrayInfo(name, label, grid.shape[0], grid.shape[1:], grid.sample_bytes, grid.chunks[0], self.codec)
+
+
+def _compressors(codecs: list[Any]) -> str:
+    return (
+        "+".join(name.removeprefix("numcodecs.") for name, _ in map(named, codecs) if name not in _LAYOUT_ONLY)
+        or "none"
+    )
