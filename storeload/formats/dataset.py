@@ -58,6 +58,9 @@ class Dataset(ABC):
     async def read(self, names: Sequence[str], indices: Indices) -> Batch:
         """Those samples of those arrays, in the order asked for."""
 
+    async def expect(self, concurrent_reads: int) -> None:  # noqa: B027
+        """Get ready for that many reads at once. The time and traffic of this count as set-up."""
+
     async def close(self) -> None:  # noqa: B027
         """Release what the store does not own."""
 

@@ -10,26 +10,44 @@ Each package `storeload.formats.<format>` has two functions, and imports its lib
 """
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib import import_module
-from typing import get_args
+from typing import Any, get_args
 
 from storeload.errors import InputError
 from storeload.formats.dataset import Dataset
+from storeload.formats.loader import OwnLoader
+from storeload.formats.refusals import refusing
+from storeload.scenario.build import single_target
 from storeload.scenario.model import Format, Target
 from storeload.storage.opening import open_store, protocols
 from storeload.storage.store import Store
 
+_FORMATS: tuple[Format, ...] = get_args(Format)
 
-async def detect_format(store: Store) -> Format | None:
-    formats: tuple[Format, ...] = get_args(Format)
-    for name in formats:
+
+async def _detect_format(store: Store) -> Format | None:
+    for name in _FORMATS:
         if await import_module(f"storeload.formats.{name}").recognises(store):
             return name
     return None
 
 
-async def open_target_store(target: Target) -> Store:
+async def _why_no_dataset(store: Store) -> str:
+    protocol, bucket = protocols(store.url)[-1], store.root.partition("/")[0]
+    if protocol in ("s3", "gs"):
+        try:
+            await store.async_fs._ls(bucket)
+        except FileNotFoundError:
+            return f"there is no bucket {bucket!r}. Check its name and the endpoint."
+    with suppress(OSError):
+        if inside := [entry.key for entry in await store.entries()]:
+            shown = ", ".join(inside[:5]) + (", ..." if len(inside) > 5 else "")
+            return f"no dataset here, only {shown}. Give the URL of the dataset's own folder."
+    return "no dataset here. Check the URL."
+
+
+async def _open_store(target: Target) -> Store:
     options = target.storage_options
     if target.client == "direct" and protocols(target.url) == ["s3"]:
         # Otherwise s3fs sends a HEAD before each GET. Other clients keep the defaults that their users get.
@@ -39,16 +57,49 @@ async def open_target_store(target: Target) -> Store:
     )
 
 
+async def _open_dataset(store: Store, target: Target) -> Dataset:
+    if target.client not in ("library", "direct"):
+        return await OwnLoader.open(store, target.client)
+    dataset: Dataset | None = await import_module(f"storeload.formats.{target.format}").open_dataset(store, target)
+    if dataset is not None:
+        return dataset
+    found = await _detect_format(store)
+    if found in (None, target.format):
+        raise InputError(await _why_no_dataset(store))
+    raise InputError(
+        f"this is {found} data, not {target.format}. Use locustfiles/{found}.py or `storeload run {found}`."
+    )
+
+
 @asynccontextmanager
-async def opened(target: Target) -> AsyncIterator[tuple[Store, Dataset]]:
-    store = await open_target_store(target)
-    try:
-        dataset = await import_module(f"storeload.formats.{target.format}").open_dataset(store, target)
-        if dataset is None:
-            raise InputError(f"no {target.format} dataset here")
-        try:
-            yield store, dataset
-        finally:
-            await dataset.close()
-    finally:
-        await store.close()
+async def opened(target: Target, seconds: float | None = None) -> AsyncIterator[tuple[Store, Dataset]]:
+    """Any failure to open, within `seconds` if given, is an `InputError` that names the target."""
+    async with AsyncExitStack() as stack:
+        async with refusing(target.url, target.storage_options, seconds):
+            store = await _open_store(target)
+            stack.push_async_callback(store.close)
+            dataset = await _open_dataset(store, target)
+            stack.push_async_callback(dataset.close)
+        yield store, dataset
+
+
+async def target_at(url: str, **settings: Any) -> Target:
+    """The target at a URL, in whichever format it has. The settings are those of a scenario's target."""
+    shared = {key: settings.get(key) for key in ("storage_options", "transport", "client")}
+    probe = single_target(url, "zarr", **shared)
+    if probe.client not in ("library", "direct"):
+        return single_target(url, probe.format, **settings)
+    async with refusing(probe.url, probe.storage_options), AsyncExitStack() as stack:
+        store = await _open_store(probe)
+        stack.push_async_callback(store.close)
+        # A Zarr store need not have metadata at its top, and over HTTP cannot be searched, so named arrays are tried.
+        found = await _detect_format(store) or ("zarr" if settings.get("arrays") else None)
+        if found is None:
+            raise InputError(await _why_no_dataset(store))
+    return single_target(url, found, **settings)
+
+
+@asynccontextmanager
+async def opened_any(url: str, **settings: Any) -> AsyncIterator[tuple[Store, Dataset]]:
+    async with opened(await target_at(url, **settings)) as both:
+        yield both

@@ -57,6 +57,7 @@ async def count_request(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
         response = await send(request)
     except Exception as error:
         exchange.cause = connection_cause(error)
+        meter.connect_failures += request.response is None
         raise
     finally:
         if request.response is not None:  # Otherwise no connection was made, and no server saw it.

@@ -30,6 +30,8 @@ class Meter:
         self.first_byte_seconds = 0.0
         """Summed over `responses`."""
         self.responses = 0
+        self.connect_failures = 0
+        """Attempts that reached no server, and so are not requests."""
         self.closed = False
         """The batch has ended, so transports send nothing more for it."""
         self.aborts: set[Callable[[], object]] = set()

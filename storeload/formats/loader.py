@@ -1,0 +1,109 @@
+"""`--client module:callable`: the user's own loading code as a dataset.
+
+loader = callable(fs, path)     once for each user, outside the timing
+len(loader)                     the number of samples
+loader.read(indices)            a list of ints -> an array, a list of samples, or a dict of those
+"""
+
+import asyncio
+import runpy
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from pathlib import Path
+from pkgutil import resolve_name
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from storeload.errors import Cause, InputError, ReadError
+from storeload.formats.dataset import ArrayInfo, Batch, Dataset, Values
+from storeload.formats.values import decoded_size
+from storeload.scenario.plan import Indices
+from storeload.storage.store import Store, together
+
+
+def _factory(client: str) -> Callable[..., Any]:
+    sys.path.insert(0, str(Path.cwd()))
+    module, _, name = client.rpartition(":")
+    try:
+        if module.endswith(".py"):
+            factory = attrgetter(name)(SimpleNamespace(**runpy.run_path(module)))
+        else:
+            factory = resolve_name(client)
+    except Exception as error:
+        raise InputError(
+            f"cannot import {client}: {type(error).__name__}: {error}. Run from the folder that holds the module"
+        ) from error
+    if not callable(factory):
+        raise InputError(f"{client} is not callable. Name a function or class that takes (fs, path)")
+    return factory  # type: ignore[no-any-return]
+
+
+def _in_memory(name: str, values: Any, expected: int) -> Values:
+    """Lazy arrays and generators are drained here, inside the timing, so that no read goes unmeasured."""
+    if values is None or isinstance(values, str | bytes):
+        raise ReadError(Cause.LOADER, f"read() gave {type(values).__name__} for {name!r}; return one item per index")
+    loaded: Values
+    if hasattr(values, "__array__"):
+        loaded = np.asarray(values)
+        loaded = np.array(loaded) if isinstance(values, np.memmap) else loaded
+    else:
+        loaded = [item if isinstance(item, str | bytes) else np.asarray(item) for item in values]
+    if len(loaded) != expected:
+        raise ReadError(Cause.LOADER, f"read() gave {len(loaded)} samples of {name!r} for {expected} indices")
+    return loaded
+
+
+def _read(loader: Any, indices: list[int]) -> Batch:
+    batch = loader.read(indices)
+    columns = batch if isinstance(batch, Mapping) else {"": batch}
+    return {str(name): _in_memory(name, values, len(indices)) for name, values in columns.items()}
+
+
+def _described(name: str, values: Values, samples: int) -> ArrayInfo:
+    info = ArrayInfo(name, "bytes", samples, None, decoded_size(values))
+    if isinstance(values, np.ndarray):
+        return replace(info, dtype=values.dtype.name, shape=values.shape[1:])
+    if isinstance(values[0], np.ndarray):
+        return replace(info, dtype=values[0].dtype.name)
+    return replace(info, dtype="text") if isinstance(values[0], str) else info
+
+
+class OwnLoader(Dataset):
+    """Each read in flight has a loader to itself, so loaders need not be thread-safe."""
+
+    def __init__(self, store: Store, factory: Callable[..., Any]) -> None:
+        self._make = lambda: asyncio.to_thread(factory, store.fs, store.root)
+        self._idle: list[Any] = []
+        self._expected = 1
+
+    @classmethod
+    async def open(cls, store: Store, client: str) -> "OwnLoader":
+        dataset = cls(store, await asyncio.to_thread(_factory, client))
+        loader = await dataset._make()
+        if not hasattr(loader, "__len__") or not hasattr(loader, "read"):
+            raise InputError(f"{client} must return an object with __len__() and read(indices)")
+        samples = await asyncio.to_thread(len, loader)
+        first = await asyncio.to_thread(_read, loader, [0]) if samples else {}
+        dataset.arrays = [_described(name, values, samples) for name, values in first.items()]
+        dataset._idle.append(loader)
+        return dataset
+
+    async def expect(self, concurrent_reads: int) -> None:
+        lacking, self._expected = concurrent_reads - self._expected, max(self._expected, concurrent_reads)
+        made = await together(self._make() for _ in range(lacking))
+        self._idle += made
+
+    async def read(self, names: Sequence[str], indices: Indices) -> Batch:
+        loader = self._idle.pop() if self._idle else await self._make()
+        try:
+            batch = await asyncio.to_thread(_read, loader, np.asarray(indices).tolist())
+        except Exception:
+            # Not when cancelled: its thread may still be using that loader.
+            self._idle.append(loader)
+            raise
+        self._idle.append(loader)
+        return {name: batch[name] for name in names}

@@ -1,0 +1,76 @@
+"""Words why a target could not be opened: the target, the cause and the next step."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+from storeload.errors import Cause, InputError
+from storeload.scenario.secrets import scrub
+from storeload.storage.causes import cause_of
+from storeload.storage.meter import Meter, current_meter
+from storeload.storage.opening import protocols
+
+_CONNECT_ATTEMPTS = 3
+_LONGEST_DETAIL = 400
+_DENIED_NEXT = {
+    "s3": "Check the keys (they need to get objects and list the bucket), "
+    "or pass --storage-option anon=true for a public bucket",
+    "gs": "Check the credentials, or pass --storage-option token=anon for a public bucket",
+}
+
+
+class TargetError(InputError):
+    """Already names its target."""
+
+
+def detail(error: BaseException, options: Mapping[str, Any]) -> str:
+    """One line that is safe to show."""
+    text = str(error) if type(error).__module__ == InputError.__module__ else f"{type(error).__name__}: {error}"
+    return " ".join(scrub(text, options).split())[:_LONGEST_DETAIL]
+
+
+def _reason(error: Exception, meter: Meter, url: str, options: Mapping[str, Any]) -> str:
+    cause, protocol = cause_of(error, meter) or "", protocols(url)[-1]
+    if cause.startswith(Cause.DENIED):
+        return f"{cause}. {_DENIED_NEXT.get(protocol, 'Check the credentials and permissions')}."
+    if isinstance(error, InputError):
+        return scrub(str(error), options)
+    said = detail(error, options)
+    if type(error).__name__ == "NoCredentialsError":
+        return "no AWS credentials found. Set them up as for the AWS CLI, or pass --storage-option anon=true."
+    if cause == Cause.NO_CONNECTION or meter.connect_failures >= _CONNECT_ATTEMPTS:
+        hint = "the host and port" if protocol.startswith("http") else "the network and the endpoint_url storage option"
+        return f"cannot connect{'' if isinstance(error, TimeoutError) else f' ({said})'}. Check {hint}."
+    if cause == Cause.TIMEOUT:
+        return "timed out. Check that the store is reachable, or raise --read-timeout."
+    if isinstance(error, TypeError) and "keyword argument" in said:
+        return f"{said}. Check the spelling of the storage options."
+    return f"{f'{cause}: ' if cause else ''}{said}. Check the URL, the storage options and that the dataset is whole."
+
+
+async def _give_up_when_unreachable(meter: Meter, deadline: asyncio.Timeout) -> None:
+    """s3fs and gcsfs would go on retrying a mistyped endpoint for a minute."""
+    while meter.responses or meter.connect_failures < _CONNECT_ATTEMPTS:  # noqa: ASYNC110
+        await asyncio.sleep(0.2)
+    deadline.reschedule(0)
+
+
+@asynccontextmanager
+async def refusing(url: str, options: Mapping[str, Any], seconds: float | None = None) -> AsyncIterator[None]:
+    """Turns whatever goes wrong inside, or takes longer than `seconds`, into a `TargetError`."""
+    meter = current_meter.get() or Meter()
+    token = current_meter.set(meter)
+    try:
+        async with asyncio.timeout(seconds) as deadline:
+            watch = asyncio.create_task(_give_up_when_unreachable(meter, deadline))
+            try:
+                yield
+            finally:
+                watch.cancel()
+    except TargetError:
+        raise
+    except Exception as error:
+        raise TargetError(f"{url}: {_reason(error, meter, url, options)}") from error
+    finally:
+        current_meter.reset(token)

@@ -1,0 +1,62 @@
+"""Which arrays of a dataset a run reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from storeload.errors import InputError, suggestion
+from storeload.formats.dataset import ArrayInfo
+
+_MOST_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Selection:
+    arrays: list[ArrayInfo]
+    samples: int
+    note: str | None
+    """What was left out, if anything."""
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
+
+
+def named(arrays: Sequence[ArrayInfo], names: Sequence[str]) -> list[ArrayInfo]:
+    by_name = {info.name: info for info in arrays}
+    for name in names:
+        if name not in by_name:
+            known = f"It has {_listed([repr(known) for known in by_name])}" if by_name else "It has none"
+            raise InputError(f"no array {name!r}. {known}.{suggestion(name, by_name)}")
+    return [by_name[name] for name in names]
+
+
+def _unreadable(info: ArrayInfo) -> InputError:
+    return InputError(f"{info.name}: {info.error}" if info.name else info.error)
+
+
+def select(arrays: Sequence[ArrayInfo], names: Sequence[str] | None) -> Selection:
+    """Those named, or else those as long as the one that holds the most bytes."""
+    if names:
+        chosen = named(arrays, names)
+        if broken := next((info for info in chosen if info.error), None):
+            raise _unreadable(broken)
+        samples = min(info.samples for info in chosen)
+        uneven = any(info.samples != samples for info in chosen)
+        note = f"the arrays differ in length, so only the first {samples:,} samples are read" if uneven else None
+    else:
+        readable = [info for info in arrays if not info.error]
+        if arrays and not readable:
+            raise _unreadable(arrays[0])
+        largest = max(readable, key=lambda info: (info.samples * info.sample_bytes, info.samples), default=None)
+        samples = largest.samples if largest else 0
+        chosen = [info for info in readable if info.samples == samples]
+        left_out = [
+            f"{info.name} ({'cannot be read' if info.error else f'{info.samples:,} samples'})"
+            for info in arrays
+            if info.error or info.samples != samples
+        ]
+        note = f"left out {_listed(left_out)}. Choose with --arrays" if left_out else None
+    if samples == 0:
+        raise InputError("the dataset is empty: it has no samples to read. Check that it was written to the end.")
+    return Selection(chosen, samples, note)

@@ -1,0 +1,179 @@
+"""Settles a scenario from its sources. Flags win over a target's keys, and those over the top of the file."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from storeload.errors import InputError, suggestion
+from storeload.scenario.file import ScenarioFile
+from storeload.scenario.model import Format, RunSettings, Scenario, Target, TargetSettings, TargetTable
+from storeload.scenario.problems import flag_name, problems_in, refuse_if_any
+from storeload.scenario.sandbox import PROFILES, Sample
+from storeload.scenario.thresholds import parse_threshold
+from storeload.scenario.urls import clean_url
+
+_SUFFIXES: dict[str, Format] = {"zarr": "zarr", "arrow": "arrow", "parquet": "arrow", "tiledb": "tiledb"}
+_ONLY_FOR: dict[str, Format] = {"ref": "hub", "library_cache": "hub", "encodings": "arrow"}
+
+
+def merged(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables are merged at every depth; elsewhere `upper` wins."""
+    both = {
+        key: merged(lower[key], value)
+        for key, value in upper.items()
+        if isinstance(value, Mapping) and isinstance(lower.get(key), Mapping)
+    }
+    return {**lower, **upper, **both}
+
+
+def _given(table: BaseModel, model: type[BaseModel]) -> dict[str, Any]:
+    return {key: getattr(table, key) for key in table.model_fields_set & model.model_fields.keys()}
+
+
+def _thresholds(name: str, *layers: Sequence[str]) -> list[str]:
+    """Those that hold for a target. A later layer replaces an earlier one's limit on the same metric."""
+    kept: dict[tuple[str, str], list[str]] = {}
+    for layer in layers:
+        fresh: dict[tuple[str, str], list[str]] = {}
+        for threshold in map(parse_threshold, layer):
+            if threshold.target in (None, name):
+                fresh.setdefault((threshold.metric, threshold.operator[0]), []).append(threshold.text)
+        kept |= fresh
+    return [text for texts in kept.values() for text in texts]
+
+
+def _target(table: TargetTable, file: ScenarioFile, flags: ScenarioFile, formats: Sequence[Format]) -> Target:
+    keys = merged(merged(_given(file, TargetSettings), _given(table, TargetTable)), _given(flags, TargetSettings))
+    if (table.url is None) == (table.sample is None):
+        raise ValueError("give either url or sample")
+    url, from_url = ("", {}) if table.url is None else clean_url(table.url)
+    format = keys.get("format") or (formats[0] if len(formats) == 1 else _SUFFIXES.get(url.rpartition(".")[2]))
+    if format is None:
+        raise ValueError('say which format it has, such as format = "zarr"')
+    for key, owner in _ONLY_FOR.items():
+        if format != owner and keys.pop(key, None) and getattr(table, key):
+            raise ValueError(f"{key} is only for {owner} targets")
+    if table.sample is None:
+        if table.network is not None:
+            raise ValueError("network is simulated by the sandbox, so it goes with sample, not url")
+        keys.pop("network", None)
+        name = url.rpartition("/")[2] or url
+    else:
+        keys["network"] = None if table.sample.via == "file" else keys.get("network") or PROFILES["same-region"]
+        name = f"{table.sample.name}-{table.sample.stored_as or format}"
+    settled = {
+        "name": table.name or name,
+        "url": url,
+        "format": format,
+        "client": keys.get("client") or ("direct" if format == "hub" else "library"),
+        "storage_options": merged(from_url, keys.get("storage_options", {})),
+    }
+    return Target(**keys | settled)
+
+
+def _named_apart(targets: list[Target], tables: Sequence[TargetTable]) -> list[Target]:
+    """A name that was made up here gets a number where it repeats."""
+    counts = Counter(target.name for target in targets)
+    return [
+        target.model_copy(update={"name": f"{target.name}-{position}"})
+        if counts[target.name] > 1 and table.name is None
+        else target
+        for position, (target, table) in enumerate(zip(targets, tables, strict=True), 1)
+    ]
+
+
+def _conflicts(run: RunSettings, targets: Sequence[Target], flags: ScenarioFile) -> Iterator[str]:
+    if run.rate and run.step_time:
+        yield "rate and step_time are two ways to pace users. Choose one"
+    if "prefetch" in run.model_fields_set and not run.step_time:
+        yield "prefetch is a trainer's queue. Add step_time"
+    if run.capacity and (run.rate or run.epochs):
+        yield "capacity raises the users until it finds the limit. Leave out rate and epochs"
+    if run.capacity and len(targets) > 1:
+        yield "capacity measures one target at a time. Choose it with --target"
+    for key, owner in _ONLY_FOR.items():
+        if getattr(flags, key) and all(target.format != owner for target in targets):
+            yield f"{flag_name([key])} is only for {owner} targets"
+    for target in targets:
+        if target.cache == "readonly" and target.cache_preload is None:
+            yield f"{target.name}: the readonly cache needs cache_preload, a file that a run with cache_preserve wrote"
+
+
+def _tables(file: ScenarioFile, host: str | None, sources: Sequence[tuple[Format, str | None]]) -> list[TargetTable]:
+    if file.target:
+        return file.target
+    if host and len({format for format, _ in sources}) > 1:
+        raise InputError("-H names one dataset, but the locustfiles read several formats. List them in a --scenario")
+    return [
+        TargetTable(format=format, url=url) if url else TargetTable(format=format, sample=Sample(name="mnist"))
+        for format, url in dict.fromkeys((format, host or url) for format, url in sources)
+    ]
+
+
+def _checked_flags(flags: Mapping[str, Any]) -> ScenarioFile:
+    try:
+        return ScenarioFile.model_validate(flags)
+    except ValidationError as error:
+        refuse_if_any(list(problems_in(error, ScenarioFile, flag_name)))
+        raise
+
+
+def _unknown_names(names: Sequence[str], only: Sequence[str], thresholds: Sequence[str]) -> Iterator[str]:
+    yield from (f"two targets are named {name!r}" for name, count in Counter(names).items() if count > 1)
+    for name in (*only, *(parse_threshold(text).target for text in thresholds)):
+        if name is not None and name not in names:
+            yield f"no target is named {name!r}; there are {', '.join(names)}.{suggestion(name, names)}"
+
+
+def build_scenario(
+    file: ScenarioFile,
+    flags: Mapping[str, Any],
+    *,
+    host: str | None = None,
+    only: Sequence[str] = (),
+    sources: Sequence[tuple[Format, str | None]] = (),
+) -> Scenario:
+    """`flags` holds the settings that were given, by scenario key. `only` selects targets by name.
+
+    `sources` is the format and `host` of each user class; they are the targets where the file has none.
+    """
+    given = _checked_flags(flags)
+    formats = list(dict.fromkeys(format for format, _ in sources))
+    tables, targets, problems = _tables(file, host, sources), [], []
+    for position, table in enumerate(tables, 1):
+        try:
+            targets.append(_target(table, file, given, formats))
+        except ValueError as error:
+            problems.append(f"target[{position}]: {error}" if file.target else str(error))
+    refuse_if_any(problems if tables else ["the scenario has no [[target]]. Add one with a url or a sample"])
+
+    targets = _named_apart(targets, tables)
+    every_threshold = [*file.thresholds, *given.thresholds, *(text for table in tables for text in table.thresholds)]
+    problems += _unknown_names([target.name for target in targets], only, every_threshold)
+    chosen = [(target, table) for target, table in zip(targets, tables, strict=True) if not only or target.name in only]
+    if host and file.target and len(chosen) > 1:
+        problems.append("-H names one dataset, but the scenario has several targets. Choose one with --target")
+    elif host and file.target and chosen:
+        target, table = chosen[0]
+        moved = table.model_copy(update={"url": host, "sample": None, "network": None, "format": target.format})
+        try:
+            chosen = [(_target(moved, file, given, formats), table)]
+        except ValueError as error:
+            problems.append(str(error))
+    targets = [
+        target.model_copy(
+            update={"thresholds": _thresholds(target.name, file.thresholds, table.thresholds, given.thresholds)}
+        )
+        for target, table in chosen
+    ]
+    run = _given(file, RunSettings) | _given(given, RunSettings)
+    refuse_if_any([*problems, *_conflicts(RunSettings(**run), targets, given)])
+    return Scenario(**run, targets=targets)
+
+
+def single_target(url: str, format: Format, **settings: Any) -> Target:
+    """For commands that open one dataset. Settings that are None or empty keep their defaults."""
+    flags = {key: value for key, value in settings.items() if value}
+    return build_scenario(ScenarioFile(), flags, host=url or " ", sources=[(format, None)]).targets[0]
