@@ -1,13 +1,14 @@
 """How a scenario asks for the sandbox: a sample dataset behind a simulated network."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from storeload.errors import suggestion
 from storeload.scenario.units import Count, Positive, Seconds, Share, Size
 
 FileFormat = Literal["hub", "zarr", "arrow", "parquet", "tiledb"]
+Side = Annotated[Count, Field(le=4096)]
 
 
 class Table(BaseModel):
@@ -29,6 +30,12 @@ class Faults(Table):
     seed: int = 0
     after: Seconds = 0
     """Faults begin this long after the first request, so that a dataset can be opened first."""
+
+    @model_validator(mode="after")
+    def _at_most_every_request(self) -> Self:
+        if sum(self.model_dump(exclude={"seed", "after"}).values()) > 1 + 1e-9:
+            raise ValueError("the shares of the faults add up to more than 1, and a request meets only one. Lower them")
+        return self
 
 
 class Network(Table):
@@ -55,6 +62,8 @@ class Sample(Table):
     name: Literal["mnist", "mnist-matrix", "places365", "frames"]
     via: Literal["s3", "gs", "http", "file"] = "s3"
     samples: Count | None = None
+    size: tuple[Side, Side] | None = None
+    """The height and width of the images of places365 and frames."""
     stored_as: FileFormat | None = None
     """Only needed for Parquet; otherwise the target's format."""
     chunk_samples: Count | None = None
