@@ -1,6 +1,7 @@
 """Zarr v2 and v3, through zarr-python (`library`) or our own reader (`direct`)."""
 
 from collections.abc import Callable
+from functools import partial
 
 from storeload.errors import InputError, ReadError
 from storeload.formats.dataset import Array, ArrayInfo, Dataset, SeparateArrays
@@ -17,6 +18,12 @@ async def open_dataset(store: Store, target: Target) -> Dataset | None:
     nodes = await Hierarchy(store).arrays(target.arrays)
     if nodes is None:
         return None
+    if target.client == "direct":
+        from storeload.formats.zarr.direct import DirectArray
+        from storeload.formats.zarr.shards import KeptIndexes
+
+        client = partial(DirectArray, kept=KeptIndexes())
+        return SeparateArrays([_open(client, store, node) for node in nodes], {})
     from storeload.formats.zarr.library import LibraryArray, library_settings
 
     return SeparateArrays([_open(LibraryArray, store, node) for node in nodes], library_settings())

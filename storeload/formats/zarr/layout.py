@@ -33,6 +33,13 @@ class ArrayLayout:
     def of(cls, document: dict[str, Any], itemsize: int) -> "ArrayLayout":
         shape = tuple(document["shape"]) or (1,)
         if document["zarr_format"] == 2:
+            if any(
+                codec and codec["id"] == "pickle"
+                for codec in [document.get("compressor"), *(document.get("filters") or [])]
+            ):
+                raise InputError(
+                    "its chunks are pickles, which run code as they are read. Rewrite it with a plain data type"
+                )
             codec = (document.get("compressor") or {"id": "none"})["id"]
             return cls(Grid(shape, tuple(document["chunks"]) or (1,), itemsize), None, codec)
         kind, configuration = named(document["chunk_grid"])

@@ -1,0 +1,123 @@
+"""Fetches the inner chunks of shards by range, keeping each shard's index."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from math import prod
+from operator import floordiv, mod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from storeload.errors import Cause, ReadError
+from storeload.formats.grid import MAX_CHUNK_BYTES, Encoded, Position
+from storeload.formats.zarr.codecs import v3_codec
+from storeload.formats.zarr.dtypes import lacks
+from storeload.formats.zarr.layout import named
+from storeload.storage.store import Read, Store
+
+KEPT_INDEX_BYTES = 32 * 2**20
+MAX_MERGED_BYTES = 16 * 2**20
+_ENTRY_OVERHEAD = 400
+_EMPTY = 2**64 - 1
+_Index = NDArray[np.uint64]
+
+
+class KeptIndexes:
+    """The most recently used indexes of a whole dataset.
+
+    Only finished ones are shared. Batches that miss together each fetch their own, so none waits on a request
+    that another may cancel, and each is charged for what it sent.
+    """
+
+    def __init__(self, limit: int = KEPT_INDEX_BYTES) -> None:
+        self._indexes: OrderedDict[str, _Index] = OrderedDict()
+        self._room = limit
+
+    def get(self, key: str) -> _Index | None:
+        if (index := self._indexes.get(key)) is not None:
+            self._indexes.move_to_end(key)
+        return index
+
+    def keep(self, key: str, index: _Index) -> None:
+        if key not in self._indexes:
+            self._indexes[key] = index
+            self._room -= index.nbytes + _ENTRY_OVERHEAD
+        while self._room < 0:
+            self._room += self._indexes.popitem(last=False)[1].nbytes + _ENTRY_OVERHEAD
+
+
+class Shards:
+    def __init__(
+        self,
+        store: Store,
+        key: Callable[[Position], str],
+        chunks_per_shard: Position,
+        configuration: dict[str, Any],
+        kept: KeptIndexes,
+    ) -> None:
+        self._store = store
+        self._key = key
+        self._counts = chunks_per_shard
+        self._kept = kept
+        names = [name for name, _ in map(named, configuration["index_codecs"])]
+        if others := set(names) - {"bytes", "crc32c", "transpose"}:
+            raise lacks(f"shard indexes encoded with {min(others)!r}")
+        self._index_codec = v3_codec(configuration["index_codecs"], np.dtype(np.uint64), (*chunks_per_shard, 2))
+        size = 16 * prod(chunks_per_shard) + 4 * names.count("crc32c")
+        self._index_range = (0, size) if configuration.get("index_location") == "start" else (-size, None)
+
+    def name(self, position: Position) -> str:
+        return f"chunk {tuple(map(mod, position, self._counts))} of {self._shard_key(position)}"
+
+    def _shard_key(self, position: Position) -> str:
+        return self._key(tuple(map(floordiv, position, self._counts)))
+
+    async def fetch(self, positions: Sequence[Position]) -> Sequence[Encoded | None]:
+        shards = [tuple(map(floordiv, position, self._counts)) for position in positions]
+        keys = {shard: self._key(shard) for shard in dict.fromkeys(shards)}
+        indexes = {key: self._kept.get(key) for key in keys.values()}
+        if unknown := [key for key, index in indexes.items() if index is None]:
+            indexes.update(zip(unknown, await self._fetch_indexes(unknown), strict=True))
+        spans = []
+        for place, (position, shard) in enumerate(zip(positions, shards, strict=True)):
+            if (index := indexes[keys[shard]]) is not None:
+                start, size = index[tuple(map(mod, position, self._counts))].tolist()
+                if start == size == _EMPTY:
+                    continue
+                if not 0 < size <= MAX_CHUNK_BYTES or start >= 2**62:
+                    raise ReadError(
+                        Cause.UNDECODABLE, f"{self.name(position)}: the index gives {size} bytes at {start}"
+                    )
+                spans.append((keys[shard], start, start + size, place))
+        return await self._fetch_spans(sorted(spans), len(positions))
+
+    async def _fetch_indexes(self, keys: list[str]) -> list[_Index | None]:
+        found = await self._store.fetch([Read(key, *self._index_range) for key in keys])
+        return [None if data is None else self._decode_index(key, data) for key, data in zip(keys, found, strict=True)]
+
+    def _decode_index(self, key: str, data: Encoded) -> _Index:
+        try:
+            index = self._index_codec.decode(data).astype(np.uint64)
+        except (RuntimeError, ValueError) as error:
+            raise ReadError(Cause.UNDECODABLE, f"the index of {key}: {error}") from error
+        self._kept.keep(key, index)
+        return index
+
+    async def _fetch_spans(self, spans: list[tuple[str, int, int, int]], count: int) -> list[Encoded | None]:
+        """Spans that touch share a request. Gaps are never bridged, so no byte is fetched in vain."""
+        merged: list[list[Any]] = []
+        parts = []
+        for key, start, end, place in spans:
+            last = merged[-1] if merged else None
+            if last and last[0] == key and start <= last[2] and end - last[1] <= MAX_MERGED_BYTES:
+                last[2] = max(last[2], end)
+            else:
+                merged.append(last := [key, start, end])
+            parts.append((place, len(merged) - 1, start - last[1], end - last[1]))
+        bodies = await self._store.fetch([Read(*read) for read in merged])
+        found: list[Encoded | None] = [None] * count
+        for place, request, start, end in parts:
+            if (body := bodies[request]) is not None:
+                found[place] = memoryview(body)[start:end]
+        return found
