@@ -49,8 +49,9 @@ async def _why_no_dataset(store: Store) -> str:
 
 async def _open_store(target: Target) -> Store:
     options = target.storage_options
-    if target.client == "direct" and protocols(target.url) == ["s3"]:
-        # Otherwise s3fs sends a HEAD before each GET. Other clients keep the defaults that their users get.
+    one_get = target.client == "direct" or (target.format, target.client) == ("hub", "library")
+    if one_get and protocols(target.url) == ["s3"]:
+        # Otherwise s3fs sends a HEAD before each GET, which deeplake does not. Others keep their users' defaults.
         options = {"max_concurrency": 1, **options}
     return await open_store(
         target.url, options, transport=target.transport, fail_on_missing=target.missing_chunks == "fail"

@@ -88,6 +88,14 @@ class Store:
             return None
         return cut_to_range(Read(key, start, end), data)
 
+    async def first_bytes(self, key: str, most: int) -> bytes | None:
+        """The start of an object that is not empty but may be shorter than `most`. None if it is absent."""
+        try:
+            data: bytes = await self.async_fs._cat_file(self.path(key), start=0, end=most)
+        except _ABSENT:
+            return None
+        return data[:most]
+
     async def fetch(self, reads: Sequence[Read]) -> list[bytes | None]:
         """`get` for many at once, in order."""
         found: list[bytes | None] = [None] * len(reads)
