@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from storeload.cli import comment, compare, sweep
 from storeload.errors import ExitCode, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -12,6 +13,12 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def _storeload() -> None:
     """Load-test remote dataset stores with Locust."""
+
+
+app.command()(sweep.sweep)
+app.command()(compare.compare)
+app.command()(compare.summary)
+app.command()(comment.comment)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Numbers as every report writes them."""
 
+import math
 from decimal import Decimal
 
 UNKNOWN = "n/a"
@@ -7,7 +8,7 @@ UNKNOWN = "n/a"
 
 def figure(value: float | None, unit: str = "") -> str:
     """A count in full; anything else to three digits or the whole number, and never with an exponent."""
-    if value is None:
+    if value is None or not math.isfinite(value):
         return UNKNOWN
     if isinstance(value, int) or value == 0 or abs(value) >= 100:
         return f"{round(value):,}{unit}"
@@ -19,6 +20,10 @@ def percent(share: float | None) -> str:
     if share is None:
         return UNKNOWN
     return figure(min(share * 100, 99.9) if share < 1 else share * 100, "%")
+
+
+def signed_percent(change: float) -> str:
+    return f"{change:+z,.1%}" if abs(change) < 1 else f"{change:+,.0%}"
 
 
 def counted(count: int, one: str, many: str = "") -> str:

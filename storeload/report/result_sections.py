@@ -4,14 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 
 from storeload.report.document import Document, Notes, Rank, Row, Section, Table, tabulate
 from storeload.report.figures import UNKNOWN, counted, figure, percent
+from storeload.results.labels import label
 from storeload.results.record import Latency, Result, TargetResult, ThresholdOutcome
 
-_EPOCHS_SHOWN = 10
-
-
-def label(name: str, cache: str) -> str:
-    """A cache's figures must never pass for the store's, so each row that holds them says so."""
-    return name if cache == "none" else f"{name} (cached: {cache})"
+EPOCHS_SHOWN = 10
+SPEED: dict[str, tuple[Callable[[TargetResult], float | None], str]] = {
+    "Samples/s": (lambda t: t.samples_per_s, ""),
+    "MB/s": (lambda t: t.mb_per_s, ""),
+    "p50 ms": (lambda t: t.latency_ms.p50, ""),
+    "p95 ms": (lambda t: t.latency_ms.p95, ""),
+    "p99 ms": (lambda t: t.latency_ms.p99, ""),
+    "Requests per batch": (lambda t: t.requests_per_batch, ""),
+    "Amplification": (lambda t: t.amplification, "x"),
+}
+"""The headline columns, each with its unit."""
+SPEED_NOTE = "MB/s is of decoded data. Amplification is bytes fetched over bytes decoded."
 
 
 def per_target(
@@ -43,18 +50,10 @@ def _measured(outcome: ThresholdOutcome) -> str:
 
 
 def _speed(result: Result) -> Table:
-    figures: dict[str, Callable[[TargetResult], str]] = {
-        "Samples/s": lambda t: figure(t.samples_per_s),
-        "MB/s": lambda t: figure(t.mb_per_s),
-        "p50 ms": lambda t: figure(t.latency_ms.p50),
-        "p95 ms": lambda t: figure(t.latency_ms.p95),
-        "p99 ms": lambda t: figure(t.latency_ms.p99),
-        "Requests per batch": lambda t: figure(t.requests_per_batch),
-        "Amplification": lambda t: figure(t.amplification, "x"),
-    }
-    return per_target(
-        "", result, figures, "MB/s is of decoded data. Amplification is bytes fetched over bytes decoded."
-    )
+    def column(value: Callable[[TargetResult], float | None], unit: str) -> Callable[[TargetResult], str]:
+        return lambda target: figure(value(target), unit)
+
+    return per_target("", result, {name: column(*how) for name, how in SPEED.items()}, SPEED_NOTE)
 
 
 def _work(result: Result) -> Table:
@@ -125,9 +124,9 @@ def _epochs(result: Result) -> Table:
     epochs = [
         (label(target.name, target.cache), number, epoch)
         for target in targets
-        for number, epoch in enumerate(target.epochs[:_EPOCHS_SHOWN], 1)
+        for number, epoch in enumerate(target.epochs[:EPOCHS_SHOWN], 1)
     ]
-    more = any(len(target.epochs) > _EPOCHS_SHOWN for target in targets)
+    more = any(len(target.epochs) > EPOCHS_SHOWN for target in targets)
     return tabulate(
         "Epochs",
         epochs,
@@ -139,7 +138,7 @@ def _epochs(result: Result) -> Table:
             "Hit ratio": lambda row: percent(row[2].cache_hit_ratio),
         },
         rank=lambda row: (row[2].seconds,),
-        note=f"Epochs after the first {_EPOCHS_SHOWN} are in result.json." if more else "",
+        note=f"Epochs after the first {EPOCHS_SHOWN} are in result.json." if more else "",
     )
 
 

@@ -15,7 +15,7 @@ from storeload.results.record import Result
 
 _GAP = 2
 _NARROWEST_LABEL = 12
-_WIDEST_FIGURE = 28  # Anything longer is words, such as a loader's name, and may wrap.
+_WIDEST_FIGURE = 40  # Anything longer is words, such as a loader's name, and may wrap.
 _PIPE_WIDTH = 100_000  # In a pipe or a log nothing wraps, so each row is one line.
 
 
@@ -44,7 +44,9 @@ def print_document(document: Document, console: Console | None = None) -> None:
 
 def _text(text: str, style: str = "") -> Text:
     line = printable(text)
-    return Text(line, style or ("bold red" if line in ("MISSED", "regressed") else ""), overflow="fold")
+    return Text(
+        line, style or ("bold red" if line.endswith(("MISSED", "% regressed", ") regressed")) else ""), overflow="fold"
+    )
 
 
 def _print_table(table: Table, console: Console) -> None:

@@ -1,0 +1,32 @@
+"""`storeload sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from storeload.cli.compare import Results, results_folder
+from storeload.errors import ExitCode
+
+
+def sweep(
+    scenario: Annotated[Path, typer.Argument(help="A scenario file, usually with a [matrix] table.")],
+    results: Results = None,
+    target: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this target. Repeatable.")] = None,
+    repeats: Annotated[int | None, typer.Option(min=1, max=100, help="Runs of each cell; wins over the file.")] = None,
+) -> None:
+    """Run each cell of a scenario's matrix, one at a time, into one table."""
+    from storeload.report.summary import summarise
+    from storeload.report.terminal import print_document
+    from storeload.runs.cells import plan, run_cells
+    from storeload.scenario.file import read_scenario_file
+
+    record = plan(read_scenario_file(scenario), target or [], repeats)
+    folder = results_folder(results)
+    run_cells(record, scenario.expanduser().absolute(), folder)
+    print_document(summarise(record))
+    print(f"\nResults are in {folder}")
+    if not record.complete or any(cell.failed for cell in record.cells):
+        raise typer.Exit(ExitCode.READS_FAILED)
+    if not all(outcome.passed for cell in record.cells for outcome in cell.thresholds):
+        raise typer.Exit(ExitCode.CHECK_FAILED)

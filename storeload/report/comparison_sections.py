@@ -1,0 +1,135 @@
+"""The summary of a comparison: the verdict, why, and then the evidence."""
+
+from storeload.report.document import Document, Notes, Rank, Row, Table
+from storeload.report.figures import UNKNOWN, counted, figure, signed_percent
+from storeload.report.result_sections import threshold_table
+from storeload.results.comparison import TIMINGS, ChangedFile, Comparison, Measure, Metric, Revisions, TargetComparison
+from storeload.results.labels import label
+from storeload.results.verdict import Verdict
+
+METRIC_NAMES: dict[Metric, str] = {
+    "samples_per_s": "Samples/s",
+    "p50_ms": "Median ms",
+    "requests_per_batch": "Requests per batch",
+    "bytes_per_batch": "kB per batch",
+}
+_SEVERITY: dict[Verdict, int] = {"invalid": 4, "regressed": 3, "improved": 2, "inconclusive": 1, "unchanged": 0}
+_NAMED = 3
+
+
+def comparison_document(comparison: Comparison) -> Document:
+    missed = sum(not outcome.passed for outcome in comparison.thresholds)
+    revisions = comparison.revisions
+    return Document(
+        f"{comparison.verdict}, {counted(missed, 'threshold')} missed" if missed else comparison.verdict,
+        list(filter(None, [_why(comparison), _undecided(comparison), _references(revisions)])),
+        [
+            Notes("Reasons", comparison.reasons),
+            _measures(comparison),
+            threshold_table(comparison.thresholds, "Thresholds of the head"),
+            Notes("Warnings", [*comparison.warnings, *filter(None, [revisions.problem])]),
+            _differences(comparison),
+            _definitions(revisions),
+        ],
+    )
+
+
+def _label(target: TargetComparison) -> str:
+    if target.base_cache == target.head_cache:
+        return label(target.name, target.head_cache)
+    return f"{target.name} (cached: {target.base_cache} in base, {target.head_cache} in head)"
+
+
+def _rank(measure: Measure) -> Rank:
+    if measure.change is None:
+        return _SEVERITY[measure.verdict], float("inf")
+    harm = -measure.change if measure.metric == "samples_per_s" else measure.change
+    return _SEVERITY[measure.verdict], abs(harm) if measure.verdict == "improved" else harm
+
+
+def _with_verdict(comparison: Comparison, verdict: Verdict) -> list[tuple[TargetComparison, Measure]]:
+    found = [(target, each) for target in comparison.targets for each in target.measures if each.verdict == verdict]
+    return sorted(found, key=lambda pair: _rank(pair[1]), reverse=True)
+
+
+def _why(comparison: Comparison) -> str:
+    if comparison.verdict == "invalid":
+        return "These runs cannot be compared."
+    if comparison.verdict == "unchanged":
+        return f"No figure is worse by more than {comparison.margin * 100:g}%."
+    if comparison.verdict == "inconclusive":
+        return ""
+    found = _with_verdict(comparison, comparison.verdict)
+    named = [f"{_label(target)}: {METRIC_NAMES[each.metric]} {_change(each)}" for target, each in found[:_NAMED]]
+    return "; ".join([*named, f"and {len(found) - _NAMED:,} more"] if len(found) > _NAMED else named) + "."
+
+
+def _undecided(comparison: Comparison) -> str:
+    count = len(_with_verdict(comparison, "inconclusive"))
+    if not count:
+        return ""
+    if comparison.pairs == 1:
+        return "Timings are not judged from one pair of runs. Use storeload compare with several pairs."
+    return (
+        f"For {counted(count, 'figure')} the runs vary too much to show or to rule out a change for the worse of "
+        f"{comparison.margin * 100:g}%. More pairs or longer runs narrow the intervals."
+    )
+
+
+def _references(revisions: Revisions) -> str:
+    if not (revisions.initial or revisions.terminal):
+        return ""
+    initial, terminal = ((commit or "unknown")[:12] for commit in (revisions.initial, revisions.terminal))
+    return f"Git references: initial {initial} and terminal {terminal}"
+
+
+def _change(measure: Measure) -> str:
+    if measure.change is None:
+        return "from zero" if measure.base == 0 else UNKNOWN
+    return signed_percent(measure.change)
+
+
+def _outcome(measure: Measure) -> str:
+    """Change, interval and verdict share a cell, which wraps on a phone where more columns would scroll."""
+    spread = ""
+    if measure.low is not None and measure.high is not None:
+        low, high = signed_percent(measure.low), signed_percent(measure.high)
+        spread = f" ({low} to {high})" if measure.metric in TIMINGS or low != high else ""
+    return f"{_change(measure)}{spread} {measure.verdict}"
+
+
+def _measures(comparison: Comparison) -> Table:
+    rows = []
+    for target in sorted(comparison.targets, key=lambda target: -_SEVERITY[target.verdict]):
+        for measure in target.measures:
+            scale = 1000 if measure.metric == "bytes_per_batch" else 1
+            cells = [METRIC_NAMES[measure.metric], figure(measure.base / scale), figure(measure.head / scale)]
+            rows.append(Row([*cells, _outcome(measure)], _rank(measure), _label(target)))
+    note = f"{counted(comparison.pairs, 'pair')} of runs, with a margin of {comparison.margin * 100:g}%."
+    if comparison.pairs > 1:
+        note += (
+            f" Timings show {comparison.confidence:.0%} intervals, corrected for {comparison.tests:,} tests;"
+            " counts show their range, if they varied."
+        )
+    return Table("", ["Figure", "Base", "Head", "Change"], rows, note=note)
+
+
+def _differences(comparison: Comparison) -> Table:
+    rows = [Row([each.name, each.base, each.head]) for each in comparison.differences]
+    return Table("Versions and settings that differ", ["Name", "Base", "Head"], rows, labels=3)
+
+
+def _definitions(revisions: Revisions) -> Table:
+    rows = [row for file in revisions.files for row in _file_rows(file)]
+    columns = ["Name", "Type", "Changed lines", "Total lines"]
+    return Table("Changed functions and classes", columns, rows, labels=2, folded=True)
+
+
+def _file_rows(file: ChangedFile) -> list[Row]:
+    group = f"{file.path} (was {file.renamed_from})" if file.renamed_from else file.path
+    rows = []
+    for each in file.definitions:
+        kind = each.type if each.status == "changed" else f"{each.type}, {each.status}"
+        cells = [each.name, kind, figure(each.changed_lines), figure(each.total_lines)]
+        rows.append(Row(cells, (each.changed_lines,), group))
+    return rows or [Row([file.problem or "no function or class changed", "", "", ""], group=group)]

@@ -1,0 +1,132 @@
+"""The summary of a sweep: a row for each cell, with medians over its repeats."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from storeload.report.document import Document, Notes, Rank, Row, Table, tabulate
+from storeload.report.figures import UNKNOWN, counted, figure, percent
+from storeload.report.result_sections import EPOCHS_SHOWN, SPEED, SPEED_NOTE, counting_note, threshold_table
+from storeload.results.labels import label
+from storeload.results.record import Epoch, TargetResult
+from storeload.results.sweep import Cell, Sweep
+
+_BATCHES_SHOWN = 12
+
+
+def sweep_document(sweep: Sweep) -> Document:
+    failed = sum(cell.failed for cell in sweep.cells)
+    refused = sum(cell.refused is not None for cell in sweep.cells)
+    outcomes = [
+        each.model_copy(update={"target": cell.description}) for cell in sweep.cells for each in cell.thresholds
+    ]
+    missed = sum(not outcome.passed for outcome in outcomes)
+    verdict = [
+        f"{'' if sweep.complete else 'incomplete '}sweep of {counted(len(sweep.cells), 'cell')}",
+        f"{failed:,} failed" if failed else "",
+        f"{refused:,} not possible" if refused else "",
+        f"{counted(missed, 'threshold')} missed" if missed else "",
+    ]
+    return Document(
+        ", ".join(filter(None, verdict)),
+        [f"Figures are medians of up to {sweep.repeats} runs of each cell."] if sweep.repeats > 1 else [],
+        [
+            _speed(sweep),
+            _problems(sweep),
+            _batches(sweep),
+            _epochs(sweep),
+            threshold_table(outcomes),
+            _counting(sweep),
+            Notes("Warnings", sweep.warnings),
+        ],
+    )
+
+
+def _labels(sweep: Sweep) -> dict[str, Callable[[Cell], str]]:
+    """The cache is no column of its own, since the first one always names it."""
+    axes = dict.fromkeys(axis for cell in sweep.cells for axis in cell.settings if axis != "cache")
+    labels: dict[str, Callable[[Cell], str]] = {"Target": lambda cell: label(cell.target, cell.cache)}
+    return labels | {axis.replace("_", " ").capitalize(): partial(_setting, axis) for axis in axes}
+
+
+def _setting(axis: str, cell: Cell) -> str:
+    value = cell.settings.get(axis, "")
+    return figure(value) if isinstance(value, int) else value
+
+
+def _rank(cell: Cell) -> Rank:
+    missed = any(not outcome.passed for outcome in cell.thresholds)
+    return cell.failed, missed, cell.median(lambda run: run.latency_ms.p95) or 0
+
+
+def _median(value: Callable[[TargetResult], float | None], unit: str = "") -> Callable[[Cell], str]:
+    return lambda cell: figure(cell.median(value), unit)
+
+
+def _range(cell: Cell) -> str:
+    values = cell.values(lambda run: run.samples_per_s)
+    return f"{figure(min(values))} to {figure(max(values))}" if len(values) > 1 else UNKNOWN
+
+
+def _state(sweep: Sweep, cell: Cell) -> str:
+    sound = len(cell.sound_runs)
+    if sound:
+        return f"{sound} of {sweep.repeats}"
+    return "not possible" if cell.refused else "failed" if cell.failed else "not run"
+
+
+def _speed(sweep: Sweep) -> Table:
+    figures: dict[str, Callable[[Cell], str]] = {"Seconds": _median(lambda run: run.seconds)}
+    figures |= {name: _median(value, unit) for name, (value, unit) in SPEED.items()}
+    figures["Samples/s range"] = _range
+    if any(len(cell.sound_runs) < sweep.repeats for cell in sweep.cells):
+        figures["Runs"] = partial(_state, sweep)
+    return tabulate("", sweep.cells, _labels(sweep), figures, _rank, SPEED_NOTE)
+
+
+def _problems(sweep: Sweep) -> Notes:
+    failures = [f"{cell.description}: {run.problem}" for cell in sweep.cells for run in cell.runs if run.problem]
+    refusals = [f"{cell.description}: {cell.refused}" for cell in sweep.cells if cell.refused]
+    return Notes("Cells that failed or are not possible", list(dict.fromkeys([*failures, *refusals])))
+
+
+def _batch_ms(index: int, run: TargetResult) -> float | None:
+    return run.first_batches_ms[index] if index < len(run.first_batches_ms) else None
+
+
+def _batches(sweep: Sweep) -> Table:
+    short = [cell for cell in sweep.cells if all(run.batches <= _BATCHES_SHOWN for run in cell.sound_runs)]
+    figures: Mapping[str, Callable[[Cell], str]] = {
+        str(index + 1): _median(partial(_batch_ms, index)) for index in range(_BATCHES_SHOWN)
+    }
+    return tabulate("Each batch, in ms", short, _labels(sweep), figures, _rank)
+
+
+def _epochs(sweep: Sweep) -> Table:
+    """Uncached cells are shown too if any is cached, since they are what a cache is measured against."""
+    if all(cell.cache == "none" for cell in sweep.cells):
+        return Table("Epochs", [], [])
+    labels = _labels(sweep)
+    rows = [
+        Row([*(name(cell) for name in labels.values()), str(index + 1), *_epoch_figures(cell, index)], _rank(cell))
+        for cell in sweep.cells
+        for index in range(min(EPOCHS_SHOWN, min((len(run.epochs) for run in cell.sound_runs), default=0)))
+    ]
+    return Table("Epochs", [*labels, "Epoch", "Seconds", "ms per sample", "Hit ratio"], rows, len(labels) + 1)
+
+
+def _epoch_figures(cell: Cell, index: int) -> list[str]:
+    def median(value: Callable[[Epoch], float | None]) -> float | None:
+        return cell.median(lambda run: value(run.epochs[index]))
+
+    return [
+        figure(median(lambda epoch: epoch.seconds)),
+        figure(median(lambda epoch: epoch.ms_per_sample)),
+        percent(median(lambda epoch: epoch.cache_hit_ratio)),
+    ]
+
+
+def _counting(sweep: Sweep) -> Notes:
+    lines = (
+        f"{cell.description}: {note}" for cell in sweep.cells for run in cell.sound_runs if (note := counting_note(run))
+    )
+    return Notes("Counts", list(dict.fromkeys(lines)))

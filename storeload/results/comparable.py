@@ -1,0 +1,61 @@
+"""What makes a run unfit to compare, and what two runs must have in common."""
+
+from collections.abc import Iterator
+
+from storeload.results.record import Result, TargetResult
+
+
+def flaws(result: Result) -> Iterator[str]:
+    """Why the run's figures are not a fair observation."""
+    if not result.complete:
+        yield f"the run was cut short ({result.ended_by})" if result.ended_by else "the run was cut short"
+    if not result.targets:
+        yield "the run has no target"
+    for target in result.targets:
+        if target.failures:
+            causes, reads = ", ".join(target.errors), target.batches + target.failures
+            yield f"{target.failures:,} of {reads:,} reads of {target.name} failed ({causes})"
+        elif result.complete and not (target.batches and target.samples_per_s and target.latency_ms.p50 is not None):
+            yield f"{target.name} finished no batch"
+
+
+def matched(first: Result, second: Result) -> list[tuple[TargetResult, TargetResult]]:
+    """By name. A lone target needs none, since its name may come from a URL that differs on purpose."""
+    if len(first.targets) == len(second.targets) == 1:
+        return [(first.targets[0], second.targets[0])]
+    others = {target.name: target for target in second.targets}
+    return [(target, others[target.name]) for target in first.targets if target.name in others]
+
+
+def mismatches(first: Result, second: Result) -> Iterator[str]:
+    """How the work differs. Where and how the data is stored and read may differ: that is what gets compared."""
+    pairs = matched(first, second)
+    if not len(first.targets) == len(pairs) == len(second.targets):
+        lone = {target.name for target in first.targets} ^ {target.name for target in second.targets}
+        yield f"only one side has these targets: {', '.join(sorted(lone))}"
+    for key in ("rate", "step_time"):
+        if first.scenario.get(key) != second.scenario.get(key):
+            yield f"{key} is {first.scenario.get(key) or 'unset'} against {second.scenario.get(key) or 'unset'}"
+    for one, other in pairs:
+        for (what, ours), theirs in zip(_work(one).items(), _work(other).values(), strict=True):
+            if ours != theirs:
+                yield f"{one.name}: {what} {ours} against {theirs}"
+        if _lacks_data(one, other) or _lacks_data(other, one):
+            yield f"{one.name}: {one.missing_chunks:,} missing chunks against {other.missing_chunks:,}"
+
+
+def _work(target: TargetResult) -> dict[str, object]:
+    workload = target.workload
+    arrays = sorted(f"{array.name} {array.dtype} {array.shape}".strip() for array in workload.arrays)
+    return {
+        "batch size": workload.batch_size,
+        "users": workload.users,
+        "order": workload.order,
+        "samples in the dataset": workload.dataset_samples,
+        "arrays": ", ".join(arrays) or "unknown",
+    }
+
+
+def _lacks_data(target: TargetResult, other: TargetResult) -> bool:
+    """Missing chunks read as fill values, and fast. A few may only lie past the point that the other run reached."""
+    return other.missing_chunks == 0 and (target.missing_chunks or 0) > target.batches / 10

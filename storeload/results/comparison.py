@@ -1,0 +1,91 @@
+"""`comparison.json`: paired runs of a base and a head, and what they show."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from storeload.results.record import FORMAT_VERSION, Record, ThresholdOutcome
+from storeload.results.verdict import Verdict
+
+Side = Literal["base", "head"]
+Metric = Literal["samples_per_s", "p50_ms", "requests_per_batch", "bytes_per_batch"]
+TIMINGS: tuple[Metric, ...] = ("samples_per_s", "p50_ms")
+COUNTS: tuple[Metric, ...] = ("requests_per_batch", "bytes_per_batch")
+
+
+class Measure(Record):
+    """One figure of one target. Changes are head over base, less one."""
+
+    metric: Metric
+    verdict: Verdict
+    base: float
+    """Over the pairs: the geometric mean of a timing, the mean of a count."""
+    head: float
+    change: float | None
+    low: float | None
+    """With `high`: a timing's interval, or a count's range over the pairs."""
+    high: float | None
+    base_runs: list[float]
+    """In the order of the pairs."""
+    head_runs: list[float]
+
+
+class TargetComparison(Record):
+    name: str
+    base_cache: str = "none"
+    head_cache: str = "none"
+    verdict: Verdict
+    measures: list[Measure]
+
+
+class Difference(Record):
+    """A library version or a setting that is not the same on both sides."""
+
+    name: str
+    base: str
+    head: str
+
+
+class Definition(Record):
+    name: str
+    """Dotted, such as `Loader.read`."""
+    type: Literal["class", "function", "method"]
+    status: Literal["added", "changed", "deleted"]
+    changed_lines: int
+    total_lines: int
+
+
+class ChangedFile(Record):
+    path: str
+    renamed_from: str | None = None
+    definitions: list[Definition] = Field(default_factory=list)
+    problem: str | None = None
+    """Why its definitions are unknown."""
+
+
+class Revisions(Record):
+    initial: str | None = None
+    terminal: str | None = None
+    files: list[ChangedFile] = Field(default_factory=list)
+    problem: str | None = None
+    """Why the files are unknown, or only some."""
+
+
+class Comparison(Record):
+    format_version: int = FORMAT_VERSION
+    kind: Literal["comparison"] = "comparison"
+    verdict: Verdict
+    reasons: list[str] = Field(default_factory=list)
+    """Why it is invalid."""
+    pairs: int
+    """Those that ran. Pair N has seed N, and the base goes first in odd pairs."""
+    margin: float
+    confidence: float
+    tests: int = 0
+    """The timings over which the confidence holds."""
+    targets: list[TargetComparison] = Field(default_factory=list)
+    thresholds: list[ThresholdOutcome] = Field(default_factory=list)
+    """The head's; each is missed if at least half of its runs missed it."""
+    warnings: list[str] = Field(default_factory=list)
+    differences: list[Difference] = Field(default_factory=list)
+    revisions: Revisions = Field(default_factory=Revisions)

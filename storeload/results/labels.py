@@ -1,0 +1,6 @@
+"""What a row of figures is called."""
+
+
+def label(name: str, cache: str) -> str:
+    """A cache's figures must never pass for the store's, so each row that holds them says so."""
+    return name if cache == "none" else f"{name} (cached: {cache})"

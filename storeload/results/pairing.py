@@ -1,0 +1,118 @@
+"""Turns pairs of results into a comparison."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean, geometric_mean
+
+from storeload.results.comparable import flaws, matched, mismatches
+from storeload.results.comparison import COUNTS, TIMINGS, Comparison, Difference, Measure, Metric, TargetComparison
+from storeload.results.record import Result, TargetResult
+from storeload.results.repeats import distinct_warnings, typical_outcomes
+from storeload.results.verdict import CONFIDENCE, judge_count, judge_timing, overall
+
+Pair = tuple[Result, Result]
+"""Base, then head."""
+
+
+def compare(pairs: Sequence[Pair], margin: float, stopped: Sequence[str] = ()) -> Comparison:
+    """`stopped` holds the reasons for which the runs ended early, if they did."""
+    reasons = list(stopped) or [reason for pair in pairs for reason in objections(pair, pairs[0][0])]
+    comparison = Comparison(verdict="invalid", reasons=reasons, pairs=len(pairs), margin=margin, confidence=CONFIDENCE)
+    if pairs:
+        comparison.warnings = _warnings(pairs)
+        comparison.differences = list(_differences(*pairs[0]))
+    if reasons:
+        return comparison
+    first = pairs[0][0]
+    bases, heads = ([[target for _, target in matched(first, pair[side])] for pair in pairs] for side in (0, 1))
+    comparison.tests = len(TIMINGS) * len(first.targets)
+    comparison.targets = [
+        _target(base, head, margin, comparison.tests)
+        for base, head in zip(zip(*bases, strict=True), zip(*heads, strict=True), strict=True)
+    ]
+    comparison.thresholds = typical_outcomes(outcome for _, head in pairs for outcome in head.thresholds)
+    comparison.verdict = overall(target.verdict for target in comparison.targets)
+    return comparison
+
+
+def objections(pair: Pair, first: Result) -> Iterator[str]:
+    """Why a pair cannot count towards a comparison whose first base run was `first`."""
+    for side, result in zip(("Base", "Head"), pair, strict=True):
+        yield from (f"{side}: {flaw}." for flaw in flaws(result))
+    yield from (f"Different workloads, base against head: {mismatch}." for mismatch in mismatches(*pair))
+    if pair[0] is not first:
+        yield from (f"Different workloads, between base runs: {mismatch}." for mismatch in mismatches(first, pair[0]))
+
+
+def _target(base: Sequence[TargetResult], head: Sequence[TargetResult], margin: float, tests: int) -> TargetComparison:
+    metrics = TIMINGS + COUNTS if _counts_compare(base, head) else TIMINGS
+    measures = []
+    for metric in metrics:
+        before, after = _values(base, metric), _values(head, metric)
+        if len(before) == len(after) == len(base):
+            measures.append(_measure(metric, before, after, margin, tests))
+    return TargetComparison(
+        name=head[0].name,
+        base_cache=base[0].cache,
+        head_cache=head[0].cache,
+        verdict=overall(measure.verdict for measure in measures),
+        measures=measures,
+    )
+
+
+def _counts_compare(base: Sequence[TargetResult], head: Sequence[TargetResult]) -> bool:
+    """Behind a cache, requests per batch fall as a run gets further, so in runs of unequal length they are a timing."""
+    runs = [*base, *head]
+    cached = any(run.cache != "none" for run in runs)
+    return len({run.counted_by for run in runs}) == 1 and not (cached and len({run.batches for run in runs}) > 1)
+
+
+def _values(runs: Sequence[TargetResult], metric: Metric) -> list[float]:
+    values = (run.latency_ms.p50 if metric == "p50_ms" else getattr(run, metric) for run in runs)
+    return [value for value in values if value is not None]
+
+
+def _measure(metric: Metric, base: list[float], head: list[float], margin: float, tests: int) -> Measure:
+    if metric in TIMINGS:
+        judgement = judge_timing(base, head, more_is_better=metric == "samples_per_s", margin=margin, tests=tests)
+    else:
+        judgement = judge_count(base, head, margin=margin)
+    centre = geometric_mean if metric in TIMINGS and judgement.change is not None else fmean
+    return Measure(
+        metric=metric, base=centre(base), head=centre(head), base_runs=base, head_runs=head, **vars(judgement)
+    )
+
+
+def _warnings(pairs: Sequence[Pair]) -> list[str]:
+    base, head = (distinct_warnings(pair[side] for pair in pairs) for side in (0, 1))
+    return [
+        text if gist in base and gist in head else f"{'Base' if gist in base else 'Head'} only: {text}"
+        for gist, text in (base | head).items()
+    ]
+
+
+def _differences(base: Result, head: Result) -> Iterator[Difference]:
+    before, after = _circumstances(base), _circumstances(head)
+    for one, other in matched(base, head):
+        for side, target in ((before, one), (after, other)):
+            side.update({f"{other.name}: {key}": value for key, value in _reading(target).items()})
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            yield Difference(name=name, base=before.get(name, "absent"), head=after.get(name, "absent"))
+
+
+def _circumstances(result: Result) -> dict[str, str]:
+    environment = result.environment
+    machine = {"Python": environment.python, "platform": environment.platform, "cores": str(environment.cores)}
+    bounds = {key: str(result.scenario.get(key) or "unset") for key in ("epochs", "run_time")}
+    return environment.libraries | machine | bounds
+
+
+def _reading(target: TargetResult) -> dict[str, str]:
+    return {
+        "URL": "sample" if target.simulated else target.url,  # A sandbox has a new port in each run.
+        "format": target.format,
+        "client": target.client,
+        "transport": target.transport,
+        "cache": target.cache,
+        "counted by": target.counted_by or "nothing",
+    }

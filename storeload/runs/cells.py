@@ -1,0 +1,128 @@
+"""Plans the cells of a scenario's matrix, and runs them one at a time."""
+
+import math
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from storeload.errors import ExitCode, InputError
+from storeload.report.outputs import write_outputs
+from storeload.results.record import Result, ThresholdOutcome
+from storeload.results.repeats import distinct_warnings, typical_outcomes
+from storeload.results.sweep import Cell, CellRun, Sweep
+from storeload.runs.launch import Run, launch, termination_as_interrupt
+from storeload.runs.progress import tracked
+from storeload.scenario.build import build_scenario
+from storeload.scenario.file import ScenarioFile
+from storeload.scenario.matrix import Matrix
+from storeload.scenario.secrets import scrub
+
+MAX_CELLS = 1000
+_LONGEST_REASON = 600
+
+
+@dataclass(frozen=True)
+class _Turn:
+    number: int
+    cell: Cell
+    repeat: int
+
+    def __str__(self) -> str:
+        return f"{self.cell.description}, run {self.repeat}"
+
+
+def plan(file: ScenarioFile, only: Sequence[str], repeats: int | None) -> Sweep:
+    """A mistake in the scenario is an error. Settings that cannot go together only cost their own cell."""
+    matrix = file.matrix or Matrix()
+    # Without the two settings that can be wrong for one cell and right for another.
+    targets = build_scenario(file, {"cache": "none", "capacity": False}, only=only).targets
+    count = len(targets) * math.prod(map(len, matrix.axes().values()))
+    if count > MAX_CELLS:
+        raise InputError(f"the matrix has {count:,} cells, and the limit is {MAX_CELLS:,}. Split it into several.")
+    if len(targets) > 1 and os.environ.get("LOCUST_HOST"):
+        raise InputError("LOCUST_HOST would send every target to one URL. Unset it, or choose one with --target.")
+    cells = [_cell(file, target.name, settings) for target in targets for settings in matrix.combinations()]
+    if all(cell.refused for cell in cells):
+        raise InputError(f"no cell of the matrix can run: {cells[0].refused}")
+    return Sweep(started_at=datetime.now(UTC), complete=False, repeats=repeats or matrix.repeats, cells=cells)
+
+
+def _cell(file: ScenarioFile, name: str, settings: dict[str, Any]) -> Cell:
+    try:
+        [target] = build_scenario(file, settings, only=[name]).targets
+    except InputError as error:
+        return Cell(target=name, settings=settings, cache=settings.get("cache", "none"), refused=str(error))
+    return Cell(target=name, settings=settings, cache=target.cache)
+
+
+def run_cells(sweep: Sweep, scenario: Path, folder: Path) -> None:
+    """Fills in the sweep, and saves it after each run, so that even a killed one keeps what it measured."""
+    # Every cell runs once before any runs again, so that a slow minute does not fall on one cell alone.
+    turns = [
+        _Turn(number, cell, repeat)
+        for repeat in range(1, sweep.repeats + 1)
+        for number, cell in enumerate(sweep.cells, 1)
+        if not cell.refused
+    ]
+    tally = _Tally(sweep)
+    try:
+        with termination_as_interrupt(), tracked(turns) as steps:
+            for turn in steps:
+                write_outputs(folder, sweep)
+                place = f"runs/{turn.number}-{turn.repeat}"
+                tally.add(turn, place, launch(_command(scenario, turn.cell), folder / place, {}))
+        sweep.complete = True
+    except KeyboardInterrupt:
+        sweep.warnings.insert(0, "The sweep was interrupted.")
+    write_outputs(folder, sweep)
+
+
+def _command(scenario: Path, cell: Cell) -> list[str]:
+    """The run reads the scenario and its variables itself, so no secret is copied to a file or a command line."""
+    flags = [f"--{axis.replace('_', '-')}={value}" for axis, value in cell.settings.items()]
+    return [sys.executable, "-P", "-m", "storeload.cli", "run", str(scenario), f"--target={cell.target}", *flags]
+
+
+class _Tally:
+    """Adds each run to its cell, and says once what several runs said."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+        self._outcomes: dict[int, list[ThresholdOutcome]] = {}
+        self._warnings: dict[str, tuple[str, dict[int, None]]] = {}
+
+    def add(self, turn: _Turn, place: str, run: Run) -> None:
+        record = CellRun(folder=place, problem=_reason(run))
+        turn.cell.runs.append(record)
+        if run.result and run.result.targets:
+            record.measured = run.result.targets[0].model_copy(update={"timeline": []})
+            turn.cell.cache = record.measured.cache
+            self._sweep.environment = run.result.environment
+            self._outcomes.setdefault(turn.number, []).extend(run.result.thresholds)
+            turn.cell.thresholds = typical_outcomes(self._outcomes[turn.number])
+            self._warn(turn.number, run.result)
+
+    def _warn(self, number: int, result: Result) -> None:
+        for gist, text in distinct_warnings([result]).items():
+            self._warnings.setdefault(gist, (text, {}))[1][number] = None
+        self._sweep.warnings = [
+            text if len(numbers) == len(self._outcomes) else f"{text} In: {self._names(list(numbers))}."
+            for text, numbers in self._warnings.values()
+        ]
+
+    def _names(self, numbers: Sequence[int]) -> str:
+        return "; ".join(self._sweep.cells[number - 1].description for number in numbers)
+
+
+def _reason(run: Run) -> str | None:
+    """A run that refuses its input says why, with its own secrets masked."""
+    if run.result or run.exit_code == ExitCode.PASSED or not run.stderr.strip():
+        return run.problem
+    said = scrub(run.stderr, os.environ).strip()
+    if run.exit_code == ExitCode.BAD_INPUT and "storeload: " in said:
+        return said.partition("storeload: ")[2][:_LONGEST_REASON]
+    return f"{run.problem}: {said.splitlines()[-1][:_LONGEST_REASON]}"

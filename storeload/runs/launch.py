@@ -1,0 +1,96 @@
+"""Starts one run in a process of its own, and reads back what it left."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from storeload.errors import ExitCode, InputError
+from storeload.results.comparable import flaws
+from storeload.results.files import ensure_writable
+from storeload.results.record import Result
+from storeload.results.stored import load_result
+
+_GRACE_SECONDS = 15
+_TAIL_BYTES = 16_384
+
+
+@dataclass(frozen=True)
+class Run:
+    exit_code: int
+    result: Result | None
+    problem: str | None
+    """Why it is no fair observation. A missed threshold is not a problem here."""
+    stderr: str
+    """The last lines, which may quote a secret."""
+
+
+def launch(arguments: Sequence[str], folder: Path, variables: Mapping[str, str]) -> Run:
+    ensure_writable(folder)
+    file = folder / "result.json"
+    file.unlink(missing_ok=True)  # An earlier run's file must not pass for this one's.
+    environment = {**os.environ, "LOCUST_RESULTS": str(folder.absolute()), "LOCUST_HEADLESS": "true", **variables}
+    exit_code, stderr = _execute(arguments, environment)
+    ending = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
+    if not file.exists():
+        advice = ". It must run storeload or locust, without --results" if exit_code == 0 else ""
+        return Run(exit_code, None, f"the command {ending} and wrote no result{advice}", stderr)
+    try:
+        result = load_result(file)
+    except InputError as error:
+        return Run(exit_code, None, str(error).rstrip("."), stderr)
+    problems = list(flaws(result))
+    if not problems and exit_code not in (ExitCode.PASSED, ExitCode.CHECK_FAILED):
+        problems = [f"the command {ending}"]
+    return Run(exit_code, result, "; ".join(problems) or None, stderr)
+
+
+def _execute(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[int, str]:
+    with TemporaryFile() as stderr:
+        process = subprocess.Popen(
+            arguments,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=stderr,
+            start_new_session=True,
+        )
+        try:
+            process.wait()
+        except KeyboardInterrupt:
+            _signal_group(process.pid, signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECONDS)
+            raise
+        finally:
+            # Whatever the run left behind would take a core from the next one.
+            _signal_group(process.pid, signal.SIGKILL)
+            process.wait()
+        if stderr.tell() > _TAIL_BYTES:
+            stderr.seek(-_TAIL_BYTES, os.SEEK_END)
+            stderr.readline()
+        else:
+            stderr.seek(0)
+        return process.returncode, stderr.read().decode(errors="replace")
+
+
+def _signal_group(leader: int, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
+@contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """A cancelled job or a closed terminal then acts like Ctrl-C, and leaves no run loading the store."""
+    numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
