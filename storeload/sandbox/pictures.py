@@ -23,7 +23,7 @@ _CORNERS, _DABS_A_LINE = 9, 4
 
 
 def _outline(stroke: str) -> NDArray[np.int64]:
-    points = np.array([[int(row), int(column)] for column, row in stroke.split()])
+    points = np.array([[int(point[1]), int(point[0])] for point in stroke.split()])
     along = np.linspace(0, len(points) - 1, _CORNERS)
     axes = [np.interp(along, np.arange(len(points)), axis) for axis in points.T]
     return ((np.stack(axes, axis=-1) * [2.0, 1.75] + [4.5, 5.5]) * _SUBPIXELS).astype(np.int64)
@@ -44,7 +44,7 @@ def digits(random: np.random.Generator, classes: NDArray[np.uint8]) -> NDArray[n
     dabs = corners[:, :-1, None] + np.diff(corners, axis=1)[:, :, None] * steps // _DABS_A_LINE
     rows, columns = _PEN[dabs[..., 0].reshape(count, -1)], _PEN[dabs[..., 1].reshape(count, -1)]
     ink = (rows.transpose(0, 2, 1) @ columns).astype(np.int32)
-    return np.clip((ink - 100) // 5, 0, 254).astype(np.uint8)
+    return np.asarray(np.clip((ink - 100) // 5, 0, 254), np.uint8)
 
 
 def photographs(random: np.random.Generator, count: int, size: tuple[int, int]) -> NDArray[np.uint8]:

@@ -1,0 +1,99 @@
+"""`storeload convert`: streams a dataset into another format or chunking."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from storeload.errors import ExitCode, InputError
+from storeload.scenario.flags import parse_encodings, parse_storage_options
+from storeload.scenario.sandbox import FileFormat
+from storeload.scenario.urls import clean_url
+
+if TYPE_CHECKING:
+    from storeload.convert.conversion import Converted, Location
+
+_INTERRUPTED = 130
+_Pairs = list[str] | None
+
+
+def _location(typed: str, shared: _Pairs, own: _Pairs) -> "Location":
+    from storeload.convert.conversion import Location
+
+    try:
+        url, from_url = clean_url(typed)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    remote = parse_storage_options(shared or ()) if "://" in url else {}
+    return Location(url, from_url | remote | parse_storage_options(own or ()))
+
+
+def _report(converted: "Converted", url: str) -> None:
+    from rich.filesize import decimal
+
+    names = ", ".join(f"{info.name or 'the array'} ({info.samples:,} samples)" for info in converted.arrays)
+    print(f"Wrote {url}: {names}; {decimal(converted.decoded_bytes)} decoded.")
+    if converted.missing_chunks:
+        print(
+            f"storeload: warning: the source lacks {converted.missing_chunks:,} of the chunks read, "
+            "so the copy holds fill values there. If it should have none, check that it is whole.",
+            file=sys.stderr,
+        )
+
+
+def convert(
+    source: Annotated[str, typer.Argument(help="A dataset, a .npy file or a folder of them; a path or a URL.")],
+    destination: Annotated[str, typer.Argument(help="A path, s3:// or gs://. Arrow and Parquet are one file.")],
+    stored_as: Annotated[FileFormat, typer.Option("--format", case_sensitive=False, help="The format to write.")],
+    arrays: Annotated[str | None, typer.Option(metavar="A,B", help="Only these arrays, tensors or columns.")] = None,
+    chunk_samples: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Samples in a chunk, record batch, row group or tile.")
+    ] = None,
+    shard_samples: Annotated[int | None, typer.Option(min=1, metavar="N", help="Samples in a Zarr shard.")] = None,
+    codec: Annotated[str | None, typer.Option(help="none, lz4, zstd, gzip, blosc, snappy, png or jpeg.")] = None,
+    ref: Annotated[str | None, typer.Option(help="A Hub source's branch or commit.")] = None,
+    encoding: Annotated[
+        _Pairs, typer.Option(metavar="COLUMN=KIND", help="What an Arrow source's binary column holds; repeatable.")
+    ] = None,
+    storage_option: Annotated[_Pairs, typer.Option(metavar="KEY=VALUE", help="For both sides; repeatable.")] = None,
+    source_option: Annotated[_Pairs, typer.Option(metavar="KEY=VALUE", help="For the source only.")] = None,
+    destination_option: Annotated[_Pairs, typer.Option(metavar="KEY=VALUE", help="For the destination only.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a dataset at the destination.")] = False,
+) -> None:
+    """Stream a dataset into another format or chunking."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from storeload.convert import conversion
+    from storeload.formats.writer import Layout
+    from storeload.scenario.build import single_target
+    from storeload.storage.loop import run
+
+    old = _location(source, storage_option, source_option)
+    new = _location(destination, storage_option, destination_option)
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("Converting", start=False)
+
+    def show(share: float) -> None:
+        bar.start_task(task)
+        bar.update(task, total=1, completed=share)
+
+    names = single_target(old.url, "zarr", arrays=arrays).arrays
+    layout = Layout(chunk_samples, codec and codec.strip().lower(), shard_samples)
+    settings = {"arrays": names, "ref": ref, "encodings": parse_encodings(encoding or ())}
+    try:
+        with bar:
+            converted = run(
+                conversion.convert(old, new, stored_as, layout, overwrite=overwrite, progress=show, **settings)
+            )
+    except (conversion.ConversionFailed, InputError, KeyboardInterrupt) as error:
+        started = bar.tasks[0].started
+        print(f"storeload: {str(error) or 'interrupted'}", file=sys.stderr)
+        if started:
+            print(f"{new.url} is not a whole dataset. To start again, pass --overwrite.", file=sys.stderr)
+        if isinstance(error, KeyboardInterrupt):
+            raise typer.Exit(_INTERRUPTED) from None
+        failed = started and not isinstance(error, InputError)
+        raise typer.Exit(ExitCode.READS_FAILED if failed else ExitCode.BAD_INPUT) from None
+    _report(converted, new.url)

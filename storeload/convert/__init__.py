@@ -1,0 +1,1 @@
+"""Streams a dataset into another format or chunking."""

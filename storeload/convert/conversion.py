@@ -1,0 +1,92 @@
+"""One conversion, from the checks to the last byte."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from storeload.convert.destination import Destination, check_urls
+from storeload.convert.source import arrays_to_copy, batches, opened_source
+from storeload.errors import InputError
+from storeload.formats.dataset import ArrayInfo
+from storeload.formats.refusals import detail, refusing
+from storeload.formats.values import decoded_size
+from storeload.formats.writer import Layout, make_writer
+from storeload.scenario.sandbox import FileFormat
+from storeload.storage.causes import cause_of
+from storeload.storage.meter import Meter, metering
+from storeload.storage.opening import open_store
+
+
+class Location(NamedTuple):
+    url: str
+    options: dict[str, Any]
+
+
+class ConversionFailed(Exception):
+    """A read or a write failed. The text names the side and the cause."""
+
+
+@dataclass(frozen=True)
+class Converted:
+    arrays: list[ArrayInfo]
+    decoded_bytes: int
+    missing_chunks: int
+
+
+@contextmanager
+def _blaming(side: Location, doing: str, meter: Meter | None = None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{side.url}: {error}") from error
+    except Exception as error:
+        cause = cause_of(error, meter)
+        because = f"{cause}: " if cause else ""
+        raise ConversionFailed(f"{side.url}: cannot {doing}: {because}{detail(error, side.options)}") from error
+
+
+async def convert(
+    source: Location,
+    destination: Location,
+    stored_as: FileFormat,
+    layout: Layout,
+    *,
+    overwrite: bool,
+    progress: Callable[[float], None],
+    **settings: Any,
+) -> Converted:
+    """`settings` are the source's `arrays`, `ref` and `encodings`. `progress` gets the share done, from 0 when the
+    destination is first touched.
+    """
+    check_urls(source.url, destination.url)
+    async with AsyncExitStack() as stack:
+        dataset = await stack.enter_async_context(opened_source(*source, **settings))
+        with _blaming(source, "read"):
+            arrays = arrays_to_copy(dataset, settings["arrays"])
+        async with refusing(*destination):
+            store = await open_store(*destination)
+            stack.push_async_callback(store.close)
+            place = Destination(store, as_folder=stored_as not in ("arrow", "parquet"))
+            await place.check(overwrite)
+            writer = make_writer(stored_as, *destination, arrays, layout)
+
+        reading, longest = batches(dataset, arrays), max(info.samples for info in arrays)
+        samples = decoded_bytes = missing_chunks = 0
+        while samples < longest:
+            with metering() as meter, _blaming(source, "read", meter):
+                batch = await anext(reading)
+            with _blaming(destination, "write"):
+                if samples == 0:  # Only now, so that a source that cannot be decoded costs no existing dataset.
+                    progress(0)
+                    await place.begin()
+                writer.append(batch)
+            samples += max(map(len, batch.values()))
+            decoded_bytes += sum(map(decoded_size, batch.values()))
+            missing_chunks += meter.missing_chunks
+            del batch  # Otherwise it stays in memory beside the next.
+            progress(samples / longest)
+        with _blaming(destination, "write"):
+            writer.finish()
+            await place.end()
+    return Converted(arrays, decoded_bytes, missing_chunks)

@@ -1,0 +1,112 @@
+"""Guards the place that a conversion writes to."""
+
+from collections.abc import Set
+from contextlib import suppress
+from pathlib import Path
+
+from storeload.errors import InputError
+from storeload.formats.arrow.files import IPC_MAGIC, PARQUET_MAGIC
+from storeload.storage.opening import protocols
+from storeload.storage.store import FETCH_CONCURRENCY, Store, together
+
+UNFINISHED = ".storeload-unfinished"
+"""Lies in a folder while it is written, so that --overwrite knows what an interrupted conversion left."""
+_MARK_FILES = {
+    "zarr.json": b'"zarr_format"',
+    ".zarray": b'"zarr_format"',
+    ".zgroup": b'"zarr_format"',
+    ".zmetadata": b'"zarr_consolidated_format"',
+    "dataset_meta.json": b'"tensors"',
+    "meta.json": b'".zarray"',
+}
+"""Files that make a folder a dataset, and what they must hold: some of the names are common."""
+_TILEDB_MARKS = {"__schema", "__array_schema.tdb", "__group", "__tiledb_group.tdb"}
+
+
+async def is_dataset_folder(store: Store, names: Set[str]) -> bool:
+    """Stricter than opening, which also takes a folder that merely has datasets somewhere in it."""
+    for name in names & _MARK_FILES.keys():
+        if _MARK_FILES[name] in (await store.get(name) or b""):
+            return True
+    return bool(names & _TILEDB_MARKS)
+
+
+def _place(url: str) -> tuple[str, ...]:
+    """Endpoints are left out, as two spellings of one cannot be told apart."""
+    protocol = protocols(url)[-1]
+    path = url.rpartition(f"{protocol}://")[2]
+    if protocol in ("file", "local"):
+        return ("file", *Path(path).resolve().parts)
+    return (protocol, *filter(None, path.split("/")))
+
+
+def check_urls(source: str, destination: str) -> None:
+    if protocols(destination)[-1] in ("http", "https") or len(protocols(destination)) > 1:
+        raise InputError(f"{destination}: HTTP and chained URLs cannot be written to. Give a path or a bucket's URL")
+    old, new = _place(source), _place(destination)
+    if old[: len(new)] == new[: len(old)]:
+        relation = "is" if old == new else "is inside" if len(new) > len(old) else "holds"
+        raise InputError(f"{destination}: the destination {relation} the source. Choose a place beside it")
+
+
+class Destination:
+    def __init__(self, store: Store, *, as_folder: bool) -> None:
+        self._store, self._fs = store, store.async_fs
+        self._as_folder = as_folder
+        self._has_folders = not store.fs.async_impl
+        self._found: str | None = None
+
+    async def check(self, overwrite: bool) -> None:
+        """Writes nothing."""
+        names = {entry.key for entry in await self._store.entries()}
+        with suppress(FileNotFoundError):
+            self._found = "directory" if names else (await self._fs._info(self._store.root))["type"]
+        if self._found is None or (self._found == "directory" and not names):
+            return
+        if UNFINISHED in names:
+            what = "an unfinished conversion"
+        elif await (is_dataset_folder(self._store, names) if names else self._is_table_file()):
+            what = "a dataset"
+        else:
+            raise InputError("something other than one dataset is here, which is never deleted. Choose another place.")
+        if not overwrite:
+            raise InputError(f"{what} is already here. Choose another place, or pass --overwrite.")
+
+    async def _is_table_file(self) -> bool:
+        head = await self._store.first_bytes("", len(IPC_MAGIC)) or b""
+        return head.startswith((IPC_MAGIC, PARQUET_MAGIC))
+
+    async def begin(self) -> None:
+        """Removes what `check` allowed."""
+        root, mark = self._store.root, self._store.path(UNFINISHED)
+        if self._found == "file":
+            await self._fs._rm_file(root)
+        if self._has_folders:
+            await self._fs._makedirs(root if self._as_folder else self._store.fs._parent(root), exist_ok=True)
+        if self._as_folder or self._found == "directory":
+            await self._fs._pipe_file(mark, b"storeload convert has not finished writing this folder.\n")
+        if self._found == "directory":
+            await self._empty_all_but(mark)
+            if not self._as_folder:
+                await self._fs._rm_file(mark)
+                if self._has_folders:
+                    await self._fs._rmdir(root)
+
+    async def _empty_all_but(self, mark: str) -> None:
+        """By exact paths, since fsspec's recursive `rm` reads `*` and `[` in a name as a pattern."""
+        inside = f"{self._store.root}/"
+        found = await self._fs._find(self._store.root, withdirs=self._has_folders, detail=True)
+        kinds = {path: info["type"] for path, info in found.items() if path.startswith(inside) and path != mark}
+        files = {path for path, kind in kinds.items() if kind != "directory"}
+        marks = _TILEDB_MARKS | _MARK_FILES.keys()
+        metadata = {path for path in files if marks.intersection(path.removeprefix(inside).split("/"))}
+        # Metadata goes first. Left behind by an interruption, it would pass absent chunks off as fill values.
+        for paths in (list(metadata), list(files - metadata)):
+            for start in range(0, len(paths), FETCH_CONCURRENCY):
+                await together(map(self._fs._rm_file, paths[start : start + FETCH_CONCURRENCY]))
+        for folder in sorted(kinds.keys() - files, reverse=True) if self._has_folders else ():
+            await self._fs._rmdir(folder)
+
+    async def end(self) -> None:
+        if self._as_folder:
+            await self._fs._rm_file(self._store.path(UNFINISHED))
