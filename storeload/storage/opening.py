@@ -8,6 +8,7 @@ from typing import Any
 import fsspec
 
 from storeload.errors import InputError, suggestion
+from storeload.storage.fast.opening import open_fast_store
 from storeload.storage.store import Store
 
 _METERED = {
@@ -41,6 +42,8 @@ async def open_store(
     url: str, options: Mapping[str, Any], *, transport: str = "standard", fail_on_missing: bool = False
 ) -> Store:
     """`url` is in the spelling that `clean_url` gives."""
+    if transport == "fast":
+        return await open_fast_store(url, protocols(url), options, fail_on_missing=fail_on_missing)
     fs, root = await asyncio.to_thread(open_filesystem, url, options)
     if fs.async_impl:
         # Blocking calls from threads then share this loop, and its connections, with the awaited ones.

@@ -1,0 +1,177 @@
+"""Keep-alive HTTP/1.1 connections that carry one GET at a time. llhttp, through httptools, does the parsing."""
+
+import asyncio
+from io import BytesIO
+from typing import TYPE_CHECKING, Protocol
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+from storeload.errors import Cause
+
+if TYPE_CHECKING:
+    from storeload.storage.fast.pool import Pool
+
+_LONGEST_HEAD = 2**16
+_MALFORMED = "malformed response"
+
+
+class Response:
+    """Also the meter's view of a request. The `on_` methods are httptools' callbacks."""
+
+    __slots__ = ("complete", "failure", "headers", "parts", "received", "status")
+
+    def __init__(self) -> None:
+        self.status = 0
+        self.headers: dict[bytes, bytes] = {}
+        self.parts: list[bytes] = []
+        self.received = 0
+        self.complete = False
+        self.failure: str | None = None
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.lower()] = value
+
+    def on_body(self, part: bytes) -> None:
+        self.parts.append(part)
+        self.received += len(part)
+
+    def on_message_complete(self) -> None:
+        self.complete = True
+
+
+class Receiver(Protocol):
+    def answered(self, response: Response) -> None:
+        """The head has arrived."""
+
+    def finished(self, response: Response, body: bytes) -> None: ...
+
+    def broke(self, response: Response, cause: str, detail: str) -> None: ...
+
+
+class Connection(asyncio.BufferedProtocol):
+    _transport: asyncio.Transport
+    _response: Response
+    _parser: HttpResponseParser
+
+    def __init__(self, pool: "Pool") -> None:
+        self._pool = pool
+        self._buffer = pool.buffer
+        self._receiver: Receiver | None = None
+        self._head = b""
+        self._keep_alive = False
+        self._body: BytesIO | None = None
+        self._unfilled: memoryview | None = None
+        self.idle_since = 0.0
+
+    def send(self, message: bytes, response: Response, receiver: Receiver) -> None:
+        self._response, self._receiver, self._parser = response, receiver, HttpResponseParser(response)
+        self._transport.write(message)
+
+    def abort(self) -> None:
+        self._receiver = self._body = self._unfilled = None
+        self._pool.forget(self)
+        self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport  # type: ignore[assignment]
+        self._pool.open.add(self)
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._unfilled or self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if self._receiver is None:
+            self.abort()
+        elif self._unfilled is not None:
+            self._filled(nbytes)
+        else:
+            try:
+                if self._response.status:
+                    self._parse_body(self._buffer[:nbytes])
+                elif self._head:
+                    data, self._head = self._head + self._buffer[:nbytes], b""
+                    self._parse_head(data, memoryview(data), len(data))
+                else:
+                    self._parse_head(self._pool.storage, self._buffer, nbytes)
+            except (HttpParserError, HttpParserUpgrade, MemoryError, OverflowError) as error:
+                self._break(_MALFORMED, f"the answer cannot be read as HTTP ({error!r})")
+
+    def _parse_head(self, data: bytes | bytearray, view: memoryview, size: int) -> None:
+        start = data.find(b"\r\n\r\n", 0, size) + 4
+        if start < 4:
+            if size > _LONGEST_HEAD or not b"HTTP/".startswith(data[: min(size, 5)]):
+                raise HttpParserError("no status line and headers")
+            self._head = bytes(view[:size])
+            return
+        response, parser = self._response, self._parser
+        parser.feed_data(view[:start])
+        if (status := parser.get_status_code()) < 200:
+            response.headers.clear()
+            response.complete, rest = False, bytes(view[start:size])
+            self._parse_head(rest, memoryview(rest), len(rest))
+            return
+        response.status, self._keep_alive = status, parser.should_keep_alive()
+        assert self._receiver is not None
+        self._receiver.answered(response)
+        if response.complete or (declared := response.headers.get(b"content-length")) is None:
+            self._parse_body(view[start:size])
+        elif (length := int(declared)) <= size - start:
+            response.received = length
+            self._keep_alive &= length == size - start
+            self._release().finished(response, bytes(view[start : start + length]))
+        else:
+            # The socket fills the very bytes object that is handed on, which BytesIO gives up without a copy.
+            self._body = BytesIO(bytes(length))
+            self._unfilled = self._body.getbuffer()
+            self._unfilled[: size - start] = view[start:size]
+            self._filled(size - start)
+
+    def _filled(self, count: int) -> None:
+        assert self._unfilled is not None and self._body is not None
+        response, body = self._response, self._body
+        response.received += count
+        self._unfilled = self._unfilled[count:]
+        if not self._unfilled:
+            self._body = self._unfilled = None
+            receiver = self._release()
+            # Not at once: the transport still holds a view of the body, which would force a copy.
+            self._pool.loop.call_soon(lambda: receiver.finished(response, body.getvalue()))
+
+    def _parse_body(self, data: memoryview) -> None:
+        self._parser.feed_data(data)
+        if self._response.complete:
+            self._hand_over_parts()
+
+    def _hand_over_parts(self) -> None:
+        response = self._response
+        body, response.parts = b"".join(response.parts), []
+        self._release().finished(response, body)
+
+    def _release(self) -> Receiver:
+        receiver, self._receiver = self._receiver, None
+        assert receiver is not None
+        if self._keep_alive:
+            self._pool.put_back(self)
+        else:
+            self.abort()
+        return receiver
+
+    def _break(self, cause: str, detail: str) -> None:
+        receiver = self._receiver
+        self.abort()
+        if receiver is not None:
+            receiver.broke(self._response, cause, detail)
+
+    def eof_received(self) -> None:
+        self.connection_lost(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._receiver is None:
+            self._pool.forget(self)
+        elif not self._response.status:
+            self._break(Cause.RESET, f"the connection ended before an answer ({exc or 'closed by the server'})")
+        elif exc or self._body is not None or b"transfer-encoding" in self._response.headers:
+            self._break(Cause.SHORT_BODY, f"the connection ended after {self._response.received} bytes of the body")
+        else:  # No length was given, so the body ends with the connection.
+            self._keep_alive = False
+            self._hand_over_parts()

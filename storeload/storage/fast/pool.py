@@ -1,0 +1,85 @@
+"""Open connections, kept for the next request."""
+
+import asyncio
+import ssl
+from time import monotonic
+
+from yarl import URL
+
+from storeload.storage.fast.connection import Connection
+
+CONNECT_SECONDS = 15
+IDLE_SECONDS = 15
+"""Servers and NAT gateways drop idle connections, not always with notice."""
+_BUFFER_BYTES = 2**17
+
+
+class Pool:
+    """The connections to one server. It has no limit, so no request waits for another."""
+
+    def __init__(self, host: str, port: int, tls: ssl.SSLContext | None) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.storage = bytearray(_BUFFER_BYTES)
+        self.buffer = memoryview(self.storage)
+        """Shared: each connection takes what it needs from it before the loop reads the next socket."""
+        self.open: set[Connection] = set()
+        self._idle: dict[Connection, None] = {}
+        self._address = host, port
+        self._tls = tls
+
+    def take(self) -> Connection | None:
+        while self._idle:
+            connection, _ = self._idle.popitem()
+            if monotonic() - connection.idle_since < IDLE_SECONDS:
+                return connection
+            connection.abort()
+        return None
+
+    async def connect(self) -> Connection:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            _, connection = await self.loop.create_connection(lambda: Connection(self), *self._address, ssl=self._tls)
+        if connection not in self.open:
+            raise ConnectionResetError("the server closed the new connection")
+        return connection
+
+    def put_back(self, connection: Connection) -> None:
+        connection.idle_since = monotonic()
+        self._idle[connection] = None
+
+    def forget(self, connection: Connection) -> None:
+        self.open.discard(connection)
+        self._idle.pop(connection, None)
+
+    def close(self) -> None:
+        for connection in list(self.open):
+            connection.connection_lost(ConnectionAbortedError("the store was closed"))
+            connection.abort()
+
+
+class Pools:
+    """A filesystem's pool for each server that it reaches."""
+
+    def __init__(self) -> None:
+        self._pools: dict[URL, Pool] = {}
+        self.tls: ssl.SSLContext | None = None
+        """Unless it is set before the first connection, certificates are checked against the system's."""
+
+    def at(self, url: URL) -> Pool:
+        if (origin := url.origin()) not in self._pools:
+            secure = url.scheme == "https"
+            if secure and self.tls is None:
+                self.tls = ssl.create_default_context()
+            assert url.raw_host is not None and url.port is not None
+            self._pools[origin] = Pool(url.raw_host, url.port, self.tls if secure else None)
+        return self._pools[origin]
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.close()
+
+
+def unverified() -> ssl.SSLContext:
+    """For users who switched verification off in their storage options."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
