@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from storeload.cli import comment, compare, convert, serve, sweep
+from storeload.cli import comment, compare, convert, inspect, run, serve, sweep
 from storeload.errors import ExitCode, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -15,6 +15,8 @@ def _storeload() -> None:
     """Load-test remote dataset stores with Locust."""
 
 
+app.command(context_settings=run.PASS_ON)(run.run)
+app.command()(inspect.inspect)
 app.command()(serve.serve)
 app.command()(convert.convert)
 app.command()(sweep.sweep)

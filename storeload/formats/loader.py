@@ -10,6 +10,7 @@ import runpy
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
@@ -76,7 +77,7 @@ class OwnLoader(Dataset):
     """Each read in flight has a loader to itself, so loaders need not be thread-safe."""
 
     def __init__(self, store: Store, factory: Callable[..., Any]) -> None:
-        self._make = lambda: asyncio.to_thread(factory, store.fs, store.root)
+        self._make = partial(asyncio.to_thread, factory, store.fs, store.root)
         self._idle: list[Any] = []
         self._expected = 1
 

@@ -23,12 +23,12 @@ def print_result(result: Result) -> None:
     print_document(result_document(result))
 
 
-def print_document(document: Document, console: Console | None = None) -> None:
+def print_document(document: Document, console: Console | None = None, heading: str = "") -> None:
     console = console or Console()
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
     console.print()
-    console.print(_text(document.heading, "bold"))
+    console.print(_text(heading or document.heading, "bold"))
     for paragraph in document.lead:
         console.print(_text(paragraph))
     for section in document.filled_sections:

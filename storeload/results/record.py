@@ -35,7 +35,7 @@ class Setup(Record):
     requests: int | None = None
     wire_bytes: int | None = None
     open_seconds: float = 0
-    """What the slowest reader took to open the dataset, imports excluded."""
+    """How long the slowest reader waited while opening the dataset: its time less its CPU time."""
     open_requests: int | None = None
 
 
@@ -194,6 +194,35 @@ class ThresholdOutcome(Record):
     passed: bool
 
 
+class CapacityStep(Record):
+    users: int
+    seconds: float
+    samples_per_s: float
+    requests_per_s: float | None
+    wire_bytes_per_s: float | None
+    p50_ms: float | None
+    p95_ms: float | None
+    failures: int
+    utilisation: float | None
+    out_of_cpu: list[str]
+    """Which of our own processes were."""
+    missed: list[str]
+    """The thresholds that this step broke."""
+
+
+class Capacity(Record):
+    steps: list[CapacityStep]
+    """By rising users."""
+    ended_by: str
+    """`plateau` or `threshold` if a limit was found; otherwise `max users` or `stopped`."""
+    peak_samples_per_s: float
+    knee_users: int | None = None
+    """The fewest users that reach 90% of the peak, or the most that keep the thresholds."""
+    limit: Literal["store", "generator"] | None = None
+    trainers: int | None = None
+    """How many are fed at 90% utilisation. Without a `limit` it is only a lower bound."""
+
+
 class Result(Record):
     format_version: int = FORMAT_VERSION
     kind: Literal["result"] = "result"
@@ -206,3 +235,4 @@ class Result(Record):
     environment: Environment
     targets: list[TargetResult]
     thresholds: list[ThresholdOutcome] = Field(default_factory=list)
+    capacity: Capacity | None = None

@@ -73,6 +73,19 @@ def _target(table: TargetTable, file: ScenarioFile, flags: ScenarioFile, formats
     return Target(**keys | settled)
 
 
+def _targets(
+    tables: Sequence[TargetTable], file: ScenarioFile, flags: ScenarioFile, formats: Sequence[Format]
+) -> list[Target]:
+    targets, problems = [], []
+    for position, table in enumerate(tables, 1):
+        try:
+            targets.append(_target(table, file, flags, formats))
+        except ValueError as error:
+            problems.append(f"target[{position}]: {error}" if file.target else str(error))
+    refuse_if_any(problems if tables else ["the scenario has no [[target]]. Add one with a url or a sample"])
+    return targets
+
+
 def _named_apart(targets: list[Target], tables: Sequence[TargetTable]) -> list[Target]:
     """A name that was made up here gets a number where it repeats."""
     counts = Counter(target.name for target in targets)
@@ -141,17 +154,10 @@ def build_scenario(
     """
     given = _checked_flags(flags)
     formats = list(dict.fromkeys(format for format, _ in sources))
-    tables, targets, problems = _tables(file, host, sources), [], []
-    for position, table in enumerate(tables, 1):
-        try:
-            targets.append(_target(table, file, given, formats))
-        except ValueError as error:
-            problems.append(f"target[{position}]: {error}" if file.target else str(error))
-    refuse_if_any(problems if tables else ["the scenario has no [[target]]. Add one with a url or a sample"])
-
-    targets = _named_apart(targets, tables)
+    tables = _tables(file, host, sources)
+    targets = _named_apart(_targets(tables, file, given, formats), tables)
     every_threshold = [*file.thresholds, *given.thresholds, *(text for table in tables for text in table.thresholds)]
-    problems += _unknown_names([target.name for target in targets], only, every_threshold)
+    problems = list(_unknown_names([target.name for target in targets], only, every_threshold))
     chosen = [(target, table) for target, table in zip(targets, tables, strict=True) if not only or target.name in only]
     if host and file.target and len(chosen) > 1:
         problems.append("-H names one dataset, but the scenario has several targets. Choose one with --target")
@@ -171,6 +177,13 @@ def build_scenario(
     run = _given(file, RunSettings) | _given(given, RunSettings)
     refuse_if_any([*problems, *_conflicts(RunSettings(**run), targets, given)])
     return Scenario(**run, targets=targets)
+
+
+def formats_in(file: ScenarioFile) -> list[Format]:
+    """Those whose locustfiles a scenario needs."""
+    if file.format and not file.target:
+        return [file.format]
+    return list(dict.fromkeys(target.format for target in _targets(_tables(file, None, ()), file, ScenarioFile(), ())))
 
 
 def single_target(url: str, format: Format, **settings: Any) -> Target:

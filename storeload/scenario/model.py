@@ -135,3 +135,9 @@ class RunSettings(Table):
 
 class Scenario(RunSettings):
     targets: list[Target]
+
+    def share_of(self, target: Target) -> float:
+        return target.weight / sum(each.weight for each in self.targets)
+
+    def rate_of(self, target: Target) -> float | None:
+        return self.rate and self.rate * self.share_of(target)

@@ -1,0 +1,85 @@
+"""`storeload inspect`: what a dataset holds, read through the same code as a load test."""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from storeload.errors import ExitCode, InputError
+
+
+async def _describe(url: str, with_checksums: bool, settings: dict[str, Any]) -> dict[str, Any]:
+    from storeload.formats.opening import opened, target_at
+    from storeload.formats.refusals import detail
+    from storeload.formats.selection import named
+    from storeload.reader.checksums import FORMAT_VERSION, checksums
+    from storeload.storage.causes import cause_of
+    from storeload.storage.meter import metering
+
+    target = await target_at(url, **settings)
+    arrays = []
+    async with opened(target) as (_, dataset):
+        try:
+            chosen = named(dataset.arrays, target.arrays) if target.arrays else dataset.arrays
+        except InputError as error:
+            raise InputError(f"{target.url}: {error}") from None
+        for info in chosen:
+            entry = {key: value for key, value in asdict(info).items() if key != "error" or value}
+            if with_checksums and not info.error:
+                with metering() as meter:
+                    try:
+                        entry["sample_crc32"], entry["crc32"] = await checksums(dataset, info)
+                        entry["missing_chunks"] = meter.missing_chunks
+                    except Exception as error:
+                        cause = cause_of(error, meter) or "cannot be decoded"
+                        entry["error"] = f"{cause}: {detail(error, target.storage_options)}"
+            arrays.append(entry)
+    return {
+        "format_version": FORMAT_VERSION,
+        "url": target.url,
+        "format": target.format,
+        "client": target.client,
+        "settings": dict(dataset.settings),
+        "arrays": arrays,
+    }
+
+
+def inspect(
+    url: Annotated[str, typer.Argument(help="s3://, gs://, http(s)://, a path or any fsspec URL.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    checksums: Annotated[bool, typer.Option("--checksums", help="Read every sample and add its CRC-32.")] = False,
+    arrays: Annotated[str | None, typer.Option(metavar="A,B", help="Only these arrays, tensors or columns.")] = None,
+    ref: Annotated[str | None, typer.Option(help="A Hub branch or commit.")] = None,
+    client: Annotated[str | None, typer.Option(help="library, direct or module:callable.")] = None,
+    transport: Annotated[str | None, typer.Option(help="standard or fast.")] = None,
+    storage_option: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="For fsspec; repeatable.")
+    ] = None,
+    encoding: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=KIND", help="What an Arrow binary column holds; repeatable.")
+    ] = None,
+) -> None:
+    """Describe a dataset. With --json --checksums, the output is a file for --verify."""
+    from storeload.report.inspection import print_inspection
+    from storeload.scenario.flags import parse_encodings, parse_storage_options
+    from storeload.storage.loop import run
+
+    settings = {
+        "arrays": arrays,
+        "ref": ref,
+        "client": client,
+        "transport": transport,
+        "storage_options": parse_storage_options(storage_option or ()),
+        "encodings": parse_encodings(encoding or ()),
+    }
+    description = run(_describe(url, checksums, settings), transport or "standard")
+    if as_json:
+        print(json.dumps(description))
+    else:
+        print_inspection(description)
+    errors = [entry["error"] for entry in description["arrays"] if "error" in entry]
+    if errors and len(errors) == len(description["arrays"]):
+        print(f"storeload: {description['url']}: no array can be read: {errors[0]}", file=sys.stderr)
+        raise typer.Exit(ExitCode.BAD_INPUT)

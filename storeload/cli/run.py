@@ -1,0 +1,57 @@
+"""`storeload run`: Locust with the shipped locustfiles, from any folder."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, get_args
+
+import typer
+
+from storeload.errors import InputError, suggestion
+
+_PACKAGE = Path(__file__).parents[1]
+PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def shipped(folder: str) -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    return _PACKAGE / folder if (_PACKAGE / folder).is_dir() else _PACKAGE.parent / folder
+
+
+def find_scenario(name: str) -> Path:
+    """A file, or else a shipped scenario by its name."""
+    known = {path.stem: path for path in sorted(shipped("configs").glob("*.toml"))}
+    path = Path(name).expanduser()
+    if path.exists():
+        return path
+    if path.parent in (Path(), Path("configs")) and path.stem in known:
+        return known[path.stem]
+    raise InputError(f"{name}: no such file. The shipped scenarios are {', '.join(known)}.{suggestion(name, known)}")
+
+
+def run(
+    context: typer.Context,
+    what: Annotated[
+        str, typer.Argument(metavar="FORMAT|SCENARIO", help="hub, zarr, arrow, tiledb, a file or a shipped scenario.")
+    ],
+    web: Annotated[bool, typer.Option("--web", help="Open Locust's web UI instead of running headless.")] = False,
+) -> None:
+    """Run a load test. Every other option goes to Locust; `storeload run hub -- --help` lists them."""
+    from storeload.scenario.build import formats_in
+    from storeload.scenario.file import read_scenario_file
+    from storeload.scenario.model import Format
+
+    formats = get_args(Format)
+    arguments = [] if web else ["--headless", "--only-summary"]
+    if (format := {"parquet": "arrow"}.get(what.lower(), what.lower())) in formats:
+        chosen = [format]
+    else:
+        try:
+            scenario = find_scenario(what)
+        except InputError as error:
+            raise InputError(f"{error} The formats are {', '.join(formats)}.{suggestion(what, formats)}") from None
+        chosen = list(formats_in(read_scenario_file(scenario)))
+        arguments += ["--scenario", str(scenario)]
+    locustfiles = ",".join(str(shipped("locustfiles") / f"{name}.py") for name in chosen)
+    # Replacing this process lets signals and the exit code pass straight through.
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "locust", "-f", locustfiles, *arguments, *context.args])

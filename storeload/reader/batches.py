@@ -1,0 +1,107 @@
+"""Reads, times and checks one batch."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from time import perf_counter
+
+from storeload.errors import Cause
+from storeload.formats.dataset import Dataset, decoding
+from storeload.formats.refusals import detail
+from storeload.formats.selection import Selection
+from storeload.formats.values import decoded_size
+from storeload.protocol import Opening
+from storeload.reader.checksums import Verifier
+from storeload.results.figures import Figures
+from storeload.scenario.plan import Plan
+from storeload.storage.causes import cause_of
+from storeload.storage.meter import Meter, current_meter
+
+Answer = Callable[[Figures], None]
+# Cancelled requests are counted as their tasks unwind, which takes a few turns of the loop.
+_UNWIND_SECONDS = 0.01
+
+
+def _figures(
+    meter: Meter, seconds: float, samples: int, size: int, cause: str | None = None, said: str | None = None
+) -> Figures:
+    return Figures(
+        seconds,
+        samples,
+        size,
+        cause,
+        said,
+        meter.requests,
+        meter.wire_bytes,
+        meter.retries,
+        meter.heads,
+        meter.listings,
+        meter.missing_chunks,
+        meter.statuses or None,
+        meter.first_byte_seconds,
+        meter.responses,
+    )
+
+
+class Batches:
+    """Each call needs a task of its own, which a failure may cancel; hence the callback for its answer."""
+
+    def __init__(self, opening: Opening, dataset: Dataset, selection: Selection) -> None:
+        target = opening.target
+        self.plan = Plan(selection.samples, target.batch_size, target.order, opening.seed)
+        self._opening = opening
+        self._dataset = dataset
+        self._names = [info.name for info in selection.arrays]
+        self._verifier = Verifier(target.verify, selection.arrays) if target.verify else None
+        self._unexplained = Cause.UNDECODABLE if target.client in ("library", "direct") else Cause.LOADER
+
+    async def read(self, number: int, answer: Answer) -> None:
+        indices = self.plan.indices(number)
+        meter = Meter()
+        current_meter.set(meter)
+        started = perf_counter()
+        try:
+            async with asyncio.timeout(self._opening.read_timeout):
+                batch = await self._dataset.read(self._names, indices)
+            seconds = perf_counter() - started
+            size = sum(map(decoded_size, batch.values()))
+            if self._verifier is not None and number >= 0:
+                await decoding(size, self._verifier.check, batch, indices)
+        except (Exception, asyncio.CancelledError) as error:
+            self._fail(error, meter, perf_counter() - started, answer)
+        else:
+            answer(_figures(meter, seconds, len(indices), size))
+
+    async def expect(self, users: int, answer: Answer) -> None:
+        meter = Meter()
+        current_meter.set(meter)
+        started = perf_counter()
+        try:
+            await self._dataset.expect(users)
+        except Exception as error:
+            self._fail(error, meter, perf_counter() - started, answer)
+        else:
+            answer(_figures(meter, perf_counter() - started, 0, 0))
+
+    def _fail(self, error: BaseException, meter: Meter, seconds: float, answer: Answer) -> None:
+        cause: str
+        if seconds >= self._opening.read_timeout and isinstance(error, TimeoutError):
+            last = Cause.NO_CONNECTION if meter.connect_failures else meter.failure
+            cause, said = Cause.TIMEOUT, f"no result in {self._opening.read_timeout:g} s"
+            said += f"; retrying after: {last}" if last else ""
+        else:
+            known = cause_of(error, meter) if isinstance(error, Exception) else Cause.STORAGE
+            cause, said = known or self._unexplained, detail(error, self._opening.target.storage_options)
+        meter.close()
+        asyncio.get_running_loop().call_later(
+            _UNWIND_SECONDS, lambda: answer(_figures(meter, seconds, 0, 0, str(cause), said))
+        )
+
+
+async def answered(work: Callable[[int, Answer], Awaitable[None]], argument: int) -> Figures:
+    """Awaits one of `Batches`' calls."""
+    future: asyncio.Future[Figures] = asyncio.get_running_loop().create_future()
+    task = asyncio.ensure_future(work(argument, future.set_result))
+    try:
+        return await future
+    finally:
+        task.cancel()

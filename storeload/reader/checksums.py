@@ -1,0 +1,71 @@
+"""Per-sample checksums: made for `storeload inspect --checksums`, and checked for `--verify`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+from zlib import crc32
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from storeload.errors import Cause, InputError, ReadError
+from storeload.formats.dataset import ArrayInfo, Batch, Dataset
+from storeload.formats.values import sample_bytes
+from storeload.scenario.plan import Indices
+
+FORMAT_VERSION = 1
+_BATCH_BYTES = 64 * 2**20
+_REMAKE = "Make one with: storeload inspect URL --json --checksums > FILE"
+
+
+async def checksums(dataset: Dataset, info: ArrayInfo) -> tuple[list[int], int]:
+    """Each sample's CRC-32, and the running one over all."""
+    step = min(max(1, _BATCH_BYTES // max(1, info.sample_bytes)), 2**16)
+    if info.chunk_samples and step > info.chunk_samples:
+        step -= step % info.chunk_samples
+    each, running = [], 0
+    for start in range(0, info.samples, step):
+        batch = await dataset.read([info.name], range(start, min(start + step, info.samples)))
+        for sample in sample_bytes(batch[info.name]):
+            each.append(crc32(sample))
+            running = crc32(sample, running)
+    return each, running
+
+
+class _StoredArray(BaseModel):
+    name: str
+    sample_crc32: list[Annotated[int, Field(ge=0, lt=2**32)]] | None = None
+
+
+class _Stored(BaseModel):
+    format_version: int = FORMAT_VERSION
+    arrays: list[_StoredArray]
+
+
+class Verifier:
+    def __init__(self, path: Path, arrays: Sequence[ArrayInfo]) -> None:
+        try:
+            stored = _Stored.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"--verify {path}: {error.strerror}. {_REMAKE}") from None
+        except (ValidationError, UnicodeDecodeError):
+            raise InputError(f"--verify {path}: not a whole checksum file in UTF-8. {_REMAKE}") from None
+        if stored.format_version > FORMAT_VERSION:
+            raise InputError(f"--verify {path}: written by a newer storeload. Upgrade, or remake it. {_REMAKE}")
+        known = {array.name: array.sample_crc32 for array in stored.arrays}
+        self._expected = {}
+        for info in arrays:
+            sums = known.get(info.name)
+            if sums is None or len(sums) != info.samples:
+                has = "no checksums" if sums is None else f"{len(sums):,} checksums"
+                raise InputError(f"--verify {path}: {has} for the {info.samples:,} samples of {info.name!r}. {_REMAKE}")
+            self._expected[info.name] = np.array(sums, dtype=np.uint32)
+
+    def check(self, batch: Batch, indices: Indices) -> None:
+        positions = np.asarray(indices)
+        for name, values in batch.items():
+            found = np.fromiter(map(crc32, sample_bytes(values)), np.uint32, len(positions))
+            wrong = positions[found != self._expected[name][positions]]
+            if wrong.size:
+                others = f" and {wrong.size - 1} more" if wrong.size > 1 else ""
+                raise ReadError(Cause.MISMATCH, f"array {name!r}, sample {wrong[0]}{others}")

@@ -1,0 +1,84 @@
+"""What a reader does before the run's clock starts: open the dataset, check the settings, read a trial batch."""
+
+from contextlib import AsyncExitStack
+from time import perf_counter, process_time
+
+from pydantic import ByteSize
+
+from storeload.errors import Cause, InputError
+from storeload.formats.opening import opened
+from storeload.formats.refusals import TargetError
+from storeload.formats.selection import Selection, select
+from storeload.protocol import Opened, Opening
+from storeload.reader.batches import Batches, answered
+from storeload.results.figures import Figures
+from storeload.results.record import ArraySummary
+from storeload.scenario.model import Target
+from storeload.storage.meter import metering
+from storeload.storage.opening import protocols
+
+_TRIALS = 5
+_LEAST_OPEN_TIMEOUT = 60
+_LEAST_TRIAL_SECONDS = 10
+_CACHING_PROTOCOLS = {"blockcache", "cached", "filecache", "simplecache"}
+
+
+def _check_size(target: Target, selection: Selection) -> None:
+    size = min(target.batch_size, selection.samples) * sum(info.sample_bytes for info in selection.arrays)
+    if size > target.max_batch_bytes:
+        raise InputError(
+            f"a batch would decode to {ByteSize(size).human_readable(separator=' ')}, over the limit of "
+            f"{target.max_batch_bytes.human_readable(separator=' ')}. Lower --batch-size, or raise --max-batch-bytes."
+        )
+
+
+async def _trials(batches: Batches, opening: Opening) -> list[Figures]:
+    """One good batch shows that the target is readable. Faults and damaged chunks are for the run to report."""
+    tried: list[Figures] = []
+    deadline = perf_counter() + max(opening.read_timeout, _LEAST_TRIAL_SECONDS)
+    for attempt in range(_TRIALS):
+        tried.append(await answered(batches.read, -1 - attempt * batches.plan.batches_per_epoch // _TRIALS))
+        if tried[-1].cause in (None, Cause.MISSING_CHUNK):
+            return tried
+        if perf_counter() > deadline:
+            break
+    raise InputError(
+        f"no trial batch could be read: {tried[-1].cause}: {tried[-1].detail}. "
+        "Try `storeload inspect --checksums` on it, or leave the array out with --arrays."
+    )
+
+
+async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Opened]:
+    target = opening.target
+    started, cpu_before = perf_counter(), process_time()
+    with metering() as meter:
+        store, dataset = await stack.enter_async_context(opened(target, max(opening.read_timeout, _LEAST_OPEN_TIMEOUT)))
+    # Most of the CPU time here goes on importing libraries, which says nothing about the dataset.
+    open_seconds = max(0.0, perf_counter() - started - (process_time() - cpu_before))
+    try:
+        selection = select(dataset.arrays, target.arrays)
+        _check_size(target, selection)
+        batches = Batches(opening, dataset, selection)
+        trials = await _trials(batches, opening)
+        readying = await answered(batches.expect, opening.users)
+        if readying.cause:
+            raise InputError(f"cannot get ready for {opening.users} users: {readying.detail}. Try fewer.")
+    except InputError as error:
+        raise TargetError(f"{target.url}: {error}") from error
+    notes = [selection.note] if selection.note else []
+    if _CACHING_PROTOCOLS.intersection(protocols(target.url)):
+        notes.append("the URL puts an fsspec cache before the store, so repeated reads measure the local disk")
+    requests = meter.requests + sum(figures.requests for figures in (*trials, readying))
+    # A loader that never touches the filesystem it is given reads by some way that cannot be counted.
+    counted = store.metered and requests > 0
+    return batches, Opened(
+        samples=selection.samples,
+        arrays=[ArraySummary.model_validate(info, from_attributes=True) for info in selection.arrays],
+        notes=notes,
+        settings={**({} if dataset.counted_by else store.settings), **dataset.settings},
+        counted_by=dataset.counted_by or ("http" if counted else None),
+        open_seconds=open_seconds,
+        open_requests=meter.requests,
+        requests=requests,
+        wire_bytes=meter.wire_bytes + sum(figures.wire_bytes for figures in (*trials, readying)),
+    )

@@ -1,0 +1,95 @@
+"""Answers a Locust process's requests over a socket."""
+
+import asyncio
+import gc
+import os
+import socket
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack
+from functools import partial
+from time import process_time
+from typing import Any
+
+import msgpack
+
+from storeload.errors import InputError
+from storeload.protocol import Opening, Request, unpacker
+from storeload.reader.batches import Batches
+from storeload.reader.preparation import prepare
+from storeload.results.figures import Figures
+
+
+class _Server(asyncio.Protocol):
+    _transport: asyncio.WriteTransport
+    _batches: Batches
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._incoming = unpacker()
+        self._pack = msgpack.Packer().pack
+        self._outgoing: list[bytes] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._stack = AsyncExitStack()
+        self._cpu_seconds = 0.0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport  # type: ignore[assignment]
+
+    def connection_lost(self, error: Exception | None) -> None:
+        # At once: an orderly exit would wait for threads that are stuck on a stalled store.
+        os._exit(0)
+
+    def data_received(self, data: bytes) -> None:
+        self._incoming.feed(data)
+        for ticket, request, argument in self._incoming:
+            if request == Request.READ:
+                self._start(self._batches.read(argument, partial(self._measured, ticket)))
+            elif request == Request.EXPECT:
+                self._start(self._batches.expect(argument, partial(self._measured, ticket)))
+            else:
+                self._start(self._close(ticket))
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def open(self, ticket: int, opening: Opening) -> None:
+        try:
+            self._batches, opened = await prepare(opening, self._stack)
+        except InputError as error:
+            self._answer(ticket, str(error))
+            return
+        # Otherwise each full collection walks every imported module, in the middle of some batch's timing.
+        gc.freeze()
+        self._cpu_seconds = process_time()
+        self._answer(ticket, opened.model_dump(mode="json"))
+
+    async def _close(self, ticket: int) -> None:
+        try:
+            await self._stack.aclose()
+        except (InputError, OSError) as error:
+            self._answer(ticket, str(error))
+        else:
+            self._answer(ticket, None)
+
+    def _measured(self, ticket: int, figures: Figures) -> None:
+        before, self._cpu_seconds = self._cpu_seconds, process_time()
+        self._answer(ticket, (*figures[:-1], self._cpu_seconds - before))
+
+    def _answer(self, ticket: int, answer: object) -> None:
+        if not self._outgoing:
+            self._loop.call_soon(self._flush)
+        self._outgoing.append(self._pack((ticket, answer)))
+
+    def _flush(self) -> None:
+        self._transport.write(b"".join(self._outgoing))
+        self._outgoing.clear()
+
+
+async def serve(connection: socket.socket, ticket: int, opening: Opening) -> None:
+    """Ends only by ending the process."""
+    loop = asyncio.get_running_loop()
+    _, server = await loop.connect_accepted_socket(_Server, connection)
+    await server.open(ticket, opening)
+    await loop.create_future()

@@ -1,0 +1,86 @@
+"""The search for a store's capacity: double the users until something gives, then narrow down where."""
+
+from collections.abc import Sequence
+
+from storeload.results.record import Capacity, CapacityStep, TargetResult, ThresholdOutcome, ratio
+from storeload.results.warnings import generator_limits
+
+FED_UTILISATION = 0.9
+"""MLPerf Storage's bar for a trainer that is kept fed."""
+_LEAST_GAIN = 0.1
+"""From doubling the users. Less is a plateau."""
+_KNEE = 0.9
+_RESOLUTION = 0.05
+# Few users miss these, and more users cure that, so they cannot end the search.
+_THROUGHPUT_METRICS = ("samples_per_s", "mb_per_s")
+
+
+def step_from(users: int, measured: TargetResult, outcomes: Sequence[ThresholdOutcome], trainers: bool) -> CapacityStep:
+    missed = [each.threshold for each in outcomes if not each.passed and each.metric not in _THROUGHPUT_METRICS]
+    if trainers and (measured.utilisation or 0) < FED_UTILISATION:
+        missed.append(f"utilisation>={FED_UTILISATION:.0%}")
+    return CapacityStep(
+        users=users,
+        seconds=measured.seconds,
+        samples_per_s=measured.samples_per_s or 0,
+        requests_per_s=ratio(measured.requests, measured.seconds),
+        wire_bytes_per_s=ratio(measured.wire_bytes, measured.seconds),
+        p50_ms=measured.latency_ms.p50,
+        p95_ms=measured.latency_ms.p95,
+        failures=measured.failures,
+        utilisation=measured.utilisation,
+        out_of_cpu=[name for name, _, _ in generator_limits(measured.generator)],
+        missed=missed,
+    )
+
+
+def _bracket(steps: Sequence[CapacityStep]) -> tuple[int, CapacityStep] | None:
+    """The most users that passed, below the first step that did not."""
+    broken = min((step for step in steps if step.missed), key=lambda step: step.users, default=None)
+    if broken is None:
+        return None
+    return max((step.users for step in steps if step.users < broken.users), default=0), broken
+
+
+def _plateau(steps: Sequence[CapacityStep]) -> bool:
+    """Trainers who are fed have not met the limit, whatever their throughput."""
+    if len(steps) < 2 or steps[-1].utilisation is not None:
+        return False
+    *earlier, last = steps
+    gain = _LEAST_GAIN * (last.users / earlier[-1].users - 1)
+    return last.samples_per_s <= max(step.samples_per_s for step in earlier) * (1 + gain)
+
+
+def next_users(steps: Sequence[CapacityStep], max_users: int) -> int | None:
+    """None when the search is over. The steps are in the order in which they ran."""
+    if bracket := _bracket(steps):
+        passed, broken = bracket
+        return (passed + broken.users) // 2 if broken.users - passed > max(1, passed * _RESOLUTION) else None
+    return None if _plateau(steps) or steps[-1].users >= max_users else min(2 * steps[-1].users, max_users)
+
+
+def capacity_from(steps: Sequence[CapacityStep], max_users: int, trainers: bool) -> Capacity:
+    rising = sorted(steps, key=lambda step: step.users)
+    peak = max((step.samples_per_s for step in steps), default=0)
+    if bracket := _bracket(steps):
+        knee, telling = bracket
+        ended_by = "threshold"
+    elif _plateau(steps):
+        knee = next(step.users for step in rising if step.samples_per_s >= _KNEE * peak)
+        telling, ended_by = steps[-1], "plateau"
+    else:
+        reached_bound = bool(steps) and steps[-1].users >= max_users
+        return Capacity(
+            steps=rising,
+            ended_by="max users" if reached_bound else "stopped",
+            peak_samples_per_s=peak,
+            trainers=rising[-1].users if trainers and rising else None,
+        )
+    return Capacity(
+        steps=rising,
+        ended_by=ended_by,
+        peak_samples_per_s=peak,
+        knee_users=knee,
+        limit="generator" if telling.out_of_cpu else "store",
+        trainers=knee if trainers else None,
+    )

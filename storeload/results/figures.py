@@ -1,0 +1,27 @@
+"""What a reader measured for one batch."""
+
+from typing import NamedTuple
+
+
+class Figures(NamedTuple):
+    """A tuple, since thousands cross a socket each second."""
+
+    seconds: float = 0.0
+    """To fetch and decode."""
+    samples: int = 0
+    decoded_bytes: int = 0
+    cause: str | None = None
+    """Why it failed; None for a success."""
+    detail: str | None = None
+    requests: int = 0
+    wire_bytes: int = 0
+    retries: int = 0
+    heads: int = 0
+    listings: int = 0
+    missing_chunks: int = 0
+    statuses: dict[int, int] | None = None
+    first_byte_seconds: float = 0.0
+    responses: int = 0
+    cache_hits: int = 0
+    cpu_seconds: float = 0.0
+    """What the reader used since its last answer."""

@@ -1,0 +1,171 @@
+"""Adds up one target's batches, in memory that does not grow with the run."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from storeload.results.figures import Figures
+from storeload.results.histogram import Histogram
+from storeload.results.record import Epoch, Generator, Latency, ratio
+from storeload.results.timeline import Timeline
+
+MOST_EPOCHS = 1000
+_FIRST_BATCHES = 100
+_SHORTEST_LOAD_SECONDS = 0.5
+_PERCENTILES = {"p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
+
+
+def _three_digits(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+class _Latencies:
+    def __init__(self) -> None:
+        self._histogram = Histogram()
+        self._total = 0.0
+
+    def record(self, milliseconds: float) -> None:
+        self._histogram.record(milliseconds)
+        self._total += milliseconds
+
+    def summary(self) -> Latency:
+        if not (count := len(self._histogram)):
+            return Latency()
+        percentiles = {name: _three_digits(self._histogram.percentile(at)) for name, at in _PERCENTILES.items()}
+        return Latency(**percentiles, mean=_three_digits(self._total / count), histogram=self._histogram.encode())
+
+
+@dataclass
+class _Epoch:
+    start: float
+    end: float
+    samples: int = 0
+    batch_seconds: float = 0
+    cache_hits: int = 0
+
+
+class Tally:
+    """Times are seconds since the measured part began."""
+
+    def __init__(self, batches_per_epoch: int, *, paced: bool, cached: bool) -> None:
+        self.batches = self.samples = self.decoded_bytes = self.failures = 0
+        self.requests = self.wire_bytes = self.retries = self.missing_chunks = 0
+        self.cpu_seconds = self.last_success = self.last_end = 0.0
+        self.timeline = Timeline()
+        self._batches_per_epoch = batches_per_epoch
+        self._cached = cached
+        self._heads = self._listings = self._responses = self._cache_hits = 0
+        self._first_byte_seconds = self._computing = self._running = 0.0
+        self._errors: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._statuses: Counter[int] = Counter()
+        self._latency = _Latencies()
+        self._service = _Latencies() if paced else None
+        self._epochs: dict[int, _Epoch] = {}
+        self._first: dict[int, float | None] = {}
+        self._loads: dict[tuple[str, str], tuple[float, float]] = {}
+
+    def add(self, number: int, started: float, ended: float, late: float, figures: Figures) -> None:
+        """`late` is how long after its due time the batch started."""
+        self._add_traffic(figures)
+        self.last_end = max(self.last_end, ended)
+        epoch = self._epoch(number // self._batches_per_epoch, started, ended)
+        milliseconds = (late + figures.seconds) * 1000
+        if number < _FIRST_BATCHES:
+            self._first[number] = None if figures.cause else _three_digits(milliseconds)
+        if figures.cause:
+            self.failures += 1
+            self._errors[figures.cause] += 1
+            self._examples.setdefault(figures.cause, figures.detail or "")
+            self.timeline.failed(ended)
+            return
+        self.batches += 1
+        self.samples += figures.samples
+        self.decoded_bytes += figures.decoded_bytes
+        self._cache_hits += figures.cache_hits
+        self.last_success = max(self.last_success, ended)
+        self._latency.record(milliseconds)
+        if self._service is not None:
+            self._service.record(figures.seconds * 1000)
+        self.timeline.succeeded(ended, milliseconds, figures.samples, figures.decoded_bytes)
+        if epoch is not None:
+            epoch.samples += figures.samples
+            epoch.batch_seconds += figures.seconds
+            epoch.cache_hits += figures.cache_hits
+
+    def _add_traffic(self, figures: Figures) -> None:
+        self.requests += figures.requests
+        self.wire_bytes += figures.wire_bytes
+        self.retries += figures.retries
+        self.missing_chunks += figures.missing_chunks
+        self.cpu_seconds += figures.cpu_seconds
+        self._heads += figures.heads
+        self._listings += figures.listings
+        self._responses += figures.responses
+        self._first_byte_seconds += figures.first_byte_seconds
+        if figures.statuses:
+            self._statuses.update(figures.statuses)
+
+    def _epoch(self, position: int, started: float, ended: float) -> _Epoch | None:
+        if position >= MOST_EPOCHS:
+            return None
+        epoch = self._epochs.get(position)
+        if epoch is None:
+            epoch = self._epochs[position] = _Epoch(started, ended)
+        epoch.start, epoch.end = min(epoch.start, started), max(epoch.end, ended)
+        return epoch
+
+    def add_training(self, computing: float, running: float) -> None:
+        self._computing += computing
+        self._running += running
+
+    def add_load(self, kind: str, process: str, busy: float, wall: float) -> None:
+        """`kind` is reader, locust or sandbox."""
+        busy_before, wall_before = self._loads.get((kind, process), (0.0, 0.0))
+        self._loads[kind, process] = (busy_before + busy, wall_before + wall)
+
+    def generator(self, readers: int) -> Generator:
+        loads: dict[str, float] = {}
+        for (kind, _), (busy, wall) in self._loads.items():
+            if wall >= _SHORTEST_LOAD_SECONDS:
+                loads[f"{kind}_load"] = max(loads.get(f"{kind}_load", 0), round(min(1, busy / wall), 3))
+        return Generator(readers=readers, **loads)
+
+    def fields(self, seconds: float, counted_by: str | None) -> dict[str, Any]:
+        """The measured fields of a `TargetResult`. What could not be counted is None, never zero."""
+        http = counted_by == "http"
+        first_byte = ratio(self._first_byte_seconds * 1000, self._responses)
+        return {
+            "batches": self.batches,
+            "samples": self.samples,
+            "decoded_bytes": self.decoded_bytes,
+            "failures": self.failures,
+            "errors": dict(self._errors.most_common()),
+            "error_examples": self._examples,
+            "seconds": seconds,
+            "reader_cpu_seconds": self.cpu_seconds,
+            "latency_ms": self._latency.summary(),
+            "service_ms": self._service and self._service.summary(),
+            "first_byte_ms": first_byte and _three_digits(first_byte),
+            "counted_by": counted_by,
+            "requests": self.requests if counted_by else None,
+            "wire_bytes": self.wire_bytes if counted_by else None,
+            "retries": self.retries if http else None,
+            "head_requests": self._heads if http else None,
+            "list_requests": self._listings if http else None,
+            "statuses": {str(status): count for status, count in sorted(self._statuses.items())},
+            "missing_chunks": self.missing_chunks,
+            "cache_hits": self._cache_hits if self._cached else None,
+            "epochs": [self._summary(epoch) for _, epoch in sorted(self._epochs.items())],
+            "utilisation": ratio(self._computing, self._running),
+            "first_batches_ms": [latency for _, latency in sorted(self._first.items())],
+            "timeline": self.timeline.moments(seconds),
+        }
+
+    def _summary(self, epoch: _Epoch) -> Epoch:
+        return Epoch(
+            seconds=epoch.end - epoch.start,
+            samples=epoch.samples,
+            ms_per_sample=ratio(epoch.batch_seconds * 1000, epoch.samples),
+            cache_hit_ratio=ratio(epoch.cache_hits, epoch.samples) if self._cached else None,
+        )

@@ -1,0 +1,79 @@
+"""Turns a run that has halted into its result."""
+
+import os
+import platform
+import subprocess
+from importlib.metadata import distributions
+from shutil import which
+
+from storeload.errors import ExitCode
+from storeload.results.record import Environment, Result
+from storeload.results.thresholds import judge
+from storeload.scenario.secrets import masked
+from storeload.swarm.run import Run
+
+CUT_SHORT = {
+    "interrupted": "The run was interrupted, so these results are partial.",
+    "workers lost": "Every worker was lost, so these results are partial.",
+    "no users": "No user was left to read the rest of the epochs, so these results are partial. Add users.",
+}
+_LIBRARIES = {
+    *("storeload", "locust", "numpy", "numcodecs", "pillow", "zarr", "deeplake", "pyarrow", "tiledb", "pfio"),
+    *("fsspec", "s3fs", "gcsfs", "aiobotocore", "botocore", "aiohttp", "pycurl", "uvloop"),
+}
+
+
+def _git_commit() -> str | None:
+    if which("git") is None:
+        return None
+    found = subprocess.run(["git", "rev-parse", "--verify", "-q", "HEAD"], capture_output=True, text=True, check=False)
+    return found.stdout.strip() or None
+
+
+def _environment(workers: int) -> Environment:
+    versions = {}
+    for name in sorted(_LIBRARIES):
+        if (found := next(iter(distributions(name=name)), None)) is not None:
+            versions[name] = found.version
+    return Environment(
+        python=platform.python_version(),
+        platform=f"{platform.system()} {platform.machine()}",
+        cores=os.cpu_count() or 0,
+        workers=workers,
+        libraries=versions,
+        git_commit=_git_commit(),
+    )
+
+
+def conclude(run: Run, ended_by: str, *, distributed: bool) -> Result:
+    courses = run.coordinator.courses
+    targets = [course.result(run.stopped_at) for course in courses]
+    warnings = [CUT_SHORT[ended_by]] if ended_by in CUT_SHORT else []
+    if ended_by == "budget":
+        warnings.append("The run ended because its budget was spent.")
+    for course, target in zip(courses, targets, strict=True):
+        warnings += [f"{target.name}: {warning}" for warning in course.warnings(target, run.stopped_at)]
+    scenario = run.scenario.model_dump(mode="json")
+    for settings in scenario["targets"]:
+        settings["storage_options"] = masked(settings["storage_options"])
+    return Result(
+        started_at=run.started_at,
+        complete=ended_by not in CUT_SHORT,
+        ended_by=ended_by,
+        warnings=warnings + run.coordinator.warnings,
+        scenario=scenario,
+        environment=_environment(run.most_workers if distributed else 0),
+        targets=targets,
+        thresholds=judge(targets, run.scenario),
+    )
+
+
+def exit_code(result: Result) -> ExitCode:
+    """Failures pass only where a `failure_ratio` threshold allows for them."""
+    if not result.complete:
+        return ExitCode.READS_FAILED
+    if not all(outcome.passed for outcome in result.thresholds):
+        return ExitCode.CHECK_FAILED
+    allowed = {outcome.target for outcome in result.thresholds if outcome.metric == "failure_ratio"}
+    failed = any(not target.batches or (target.failures and target.name not in allowed) for target in result.targets)
+    return ExitCode.READS_FAILED if failed else ExitCode.PASSED

@@ -1,0 +1,137 @@
+"""The coordinator's account of one target, over all workers."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import floor
+from typing import Any
+
+from storeload.protocol import Opened
+from storeload.results.figures import Figures
+from storeload.results.record import Setup, TargetResult, Workload
+from storeload.results.tally import Tally
+from storeload.results.warnings import target_warnings
+from storeload.scenario.model import Scenario, Target
+from storeload.swarm.ledger import Ledger
+
+_LONG_TAIL = 0.2
+
+
+class Window:
+    """A stretch of the run with a tally of its own, for the batches that end in it."""
+
+    def __init__(self, tally: Tally, start: float) -> None:
+        self.tally, self.start, self.end = tally, start, float("inf")
+
+
+class Course:
+    def __init__(self, scenario: Scenario, target: Target, first: Opened) -> None:
+        self.target = target
+        self.opened = first
+        self.users: Counter[str] = Counter()
+        self.readers = self.abandoned = 0
+        self.setup = Setup(requests=0, wire_bytes=0)
+        self.window: Window | None = None
+        self.parked: dict[str, tuple[int, int]] = {}
+        """What each worker asked for and could not be given yet."""
+        self.finished_at: float | None = None
+        self._scenario = scenario
+        self._batches_per_epoch = -(-first.samples // target.batch_size)
+        # Otherwise a warm epoch's first batches would race the cold one's last.
+        self.ledger = Ledger(self._batches_per_epoch, scenario.epochs, epochs_apart=target.cache != "none")
+        self.tally = self.new_tally()
+        self._most_users = self._setup_requests = self._setup_bytes = self._setup_failures = 0
+
+    def new_tally(self) -> Tally:
+        return Tally(self._batches_per_epoch, paced=bool(self._scenario.rate), cached=self.target.cache != "none")
+
+    def add_reader(self, opened: Opened) -> None:
+        self.readers += 1
+        self._setup_requests += opened.requests
+        self._setup_bytes += opened.wire_bytes
+        self.setup.open_seconds = max(self.setup.open_seconds, opened.open_seconds)
+
+    def change_users(self, worker: str, change: int, now: float) -> None:
+        self.users[worker] = max(0, self.users[worker] + change)
+        users = self.users.total()
+        self._most_users = max(self._most_users, users)
+        if not self.ledger.done:
+            self.tally.timeline.set_users(now, users)
+        self._note_if_finished(now)
+
+    @property
+    def spent(self) -> tuple[int, int]:
+        """All the requests and bytes that the store has served."""
+        return self._setup_requests + self.tally.requests, self._setup_bytes + self.tally.wire_bytes
+
+    def add_landed(self, worker: str, landed: Sequence[Sequence[Any]]) -> None:
+        for number, started, ended, late, values in landed:
+            figures = Figures._make(values)
+            if number >= 0 and self.ledger.settle(worker, number):
+                self.tally.add(number, started, ended, late, figures)
+                if (window := self.window) is not None and window.start <= ended < window.end:
+                    window.tally.add(number, started - window.start, ended - window.start, late, figures)
+            else:
+                self._setup_requests += figures.requests
+                self._setup_bytes += figures.wire_bytes
+                self._setup_failures += figures.cause is not None
+        self._note_if_finished(self.tally.last_end)
+
+    def open_tallies(self, now: float) -> list[Tally]:
+        """Those that are still measuring, for what is reported by the interval rather than by the batch."""
+        in_window = self.window is not None and now < self.window.end
+        return [self.tally, self.window.tally] if self.window and in_window else [self.tally]
+
+    def _note_if_finished(self, now: float) -> None:
+        """Trainers finish an epoch when they have computed on its last batch, not when it is fetched."""
+        if self.finished_at is None and self.ledger.done and not (self._scenario.step_time and self.users.total()):
+            self.finished_at = max(now, self.tally.last_end)
+
+    def result_of(self, tally: Tally, seconds: float, dropped: int | None = None) -> TargetResult:
+        target, opened = self.target, self.opened
+        counts = {
+            "requests": self._setup_requests,
+            "wire_bytes": self._setup_bytes,
+            "open_requests": opened.open_requests,
+        }
+        return TargetResult(
+            **target.model_dump(include={"name", "format", "client", "transport", "url", "cache"}),
+            **tally.fields(seconds, opened.counted_by),
+            simulated=target.sample is not None,
+            workload=Workload(
+                dataset_samples=opened.samples,
+                arrays=opened.arrays,
+                batch_size=target.batch_size,
+                order=target.order,
+                users=self._most_users,
+            ),
+            settings=opened.settings,
+            generator=tally.generator(self.readers),
+            setup=self.setup.model_copy(update=counts if opened.counted_by else dict.fromkeys(counts)),
+            dropped=dropped,
+        )
+
+    def result(self, stopped_at: float) -> TargetResult:
+        """Batches in flight at the stop count, so the time runs on until the last good one has landed."""
+        seconds = self.finished_at or max(0.0, stopped_at, self.tally.last_success)
+        return self.result_of(self.tally, seconds, self._dropped(stopped_at))
+
+    def _dropped(self, stopped_at: float) -> int | None:
+        if (rate := self._scenario.rate_of(self.target)) is None:
+            return None
+        due = floor(stopped_at * rate) + 1
+        return max(0, min(due, self.ledger.total or due) - self.ledger.settled - self.abandoned)
+
+    def warnings(self, result: TargetResult, stopped_at: float) -> Iterator[str]:
+        yield from target_warnings(result)
+        yield from (f"{note}." for note in self.opened.notes)
+        if self.ledger.total and not self.ledger.done:
+            yield f"the run ended after {self.ledger.settled:,} of the {self.ledger.total:,} batches of its epochs."
+        if self.abandoned:
+            yield f"{self.abandoned:,} batches were in flight at the end. They and their requests are not counted."
+        if self._setup_failures:
+            yield f"{self._setup_failures:,} reads failed in the warm-up or set-up. They are in no figure; see the log."
+        if self.finished_at is None and (tail := result.seconds - stopped_at) > max(1, stopped_at * _LONG_TAIL):
+            yield (
+                f"the last batch landed {tail:.1f} s after the stop. That time counts, and lowers the throughput. "
+                "Run for longer."
+            )

@@ -1,0 +1,182 @@
+"""Ties runs to Locust's events, on the master or in the only process."""
+
+import logging
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import gevent
+from gevent.lock import RLock
+from gevent.pool import Group
+from locust.env import Environment
+from locust.runners import STATE_RUNNING, MasterRunner
+
+from storeload.errors import ExitCode, InputError
+from storeload.report.outputs import write_outputs
+from storeload.report.terminal import print_result
+from storeload.results.files import ensure_writable
+from storeload.results.record import Result
+from storeload.scenario.model import Scenario
+from storeload.swarm.capacity import CapacitySearch
+from storeload.swarm.conclusion import conclude, exit_code
+from storeload.swarm.link import TO_COORDINATOR, listen
+from storeload.swarm.request import RunRequest
+from storeload.swarm.run import Run
+
+logger = logging.getLogger("storeload")
+_RESULTS = Path("results")
+_DESERTED_SECONDS = 10
+
+
+def _new_folder() -> Path:
+    stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+    names = (stamp if attempt == 1 else f"{stamp}-{attempt}" for attempt in count(1))
+    return next(folder for name in names if not (folder := _RESULTS / name).exists())
+
+
+class Director:
+    def __init__(self, environment: Environment, request: RunRequest) -> None:
+        assert environment.runner is not None
+        assert environment.parsed_options is not None
+        self.run: Run | None = None
+        self.running = False
+        self.interrupted = False
+        self.last: tuple[Result, Path] | None = None
+        self._environment = environment
+        self._runner = environment.runner
+        self._options = environment.parsed_options
+        self._request = request
+        self._ended_by: str | None = None
+        self._search: CapacitySearch | None = None
+        self._helpers = Group()
+        self._one_at_a_time = RLock()
+        listen(self._runner, TO_COORDINATOR, self._receive)
+        environment.events.test_start.add_listener(self._on_start)
+        environment.events.test_stopping.add_listener(self._on_stopping)
+        environment.events.quitting.add_listener(self._on_quitting)
+        environment.events.quit.add_listener(self._on_quit)
+
+    def _receive(self, worker: str, run: str, kind: str, contents: Mapping[str, Any]) -> None:
+        if self.run is not None and self.run.outbox.run == run:
+            getattr(self.run.coordinator, f"on_{kind}")(worker, **contents)
+
+    def prepare(self, scenario: Scenario, users: int) -> None:
+        """Blocks until the next start can begin to measure at once."""
+        shaped = self._environment.shape_class is not None
+        if scenario.capacity and shaped:
+            raise InputError("--capacity sets the number of users itself. Leave out the load shape.")
+        if users < len(scenario.targets) and not shaped:
+            raise InputError(f"{len(scenario.targets)} targets need at least as many users. Raise -u, or use --target.")
+        ensure_writable(scenario.results or _RESULTS)
+        with self._one_at_a_time:
+            if self.run is not None:
+                self.run.discard()
+            self._ended_by = None
+            self.run = Run(self._runner, scenario, self._request.cast(scenario), self.end)
+            try:
+                self.run.prepare(users, may_grow=shaped or scenario.capacity or not self._options.headless)
+            except BaseException:
+                self.run = None
+                raise
+
+    def _on_start(self, **_: object) -> None:
+        if self.run is None:  # Started by something other than the command line or the form.
+            try:
+                self.prepare(self._request.scenario(), self._runner.target_user_count)
+            except InputError as error:
+                logger.error("%s", error)
+                gevent.spawn(self._runner.stop)
+                return
+        assert self.run is not None
+        if self.running:
+            return
+        self.running = True
+        self.run.go()
+        if self.run.scenario.warmup:
+            self._helpers.add(gevent.spawn_later(self.run.scenario.warmup, self._runner.stats.reset_all))
+        if self.run.scenario.epochs and self._environment.shape_class is None:
+            self._helpers.spawn(self._end_if_deserted, self.run)
+        self._search = CapacitySearch(self._runner, self.run) if self.run.scenario.capacity else None
+        if self._search is not None:
+            self._helpers.spawn(self._search.run).link(lambda _: self.end("capacity"))
+
+    def _end_if_deserted(self, run: Run) -> None:
+        """Epochs that nobody reads would never end."""
+        attended_at = monotonic()
+        while monotonic() - attended_at < _DESERTED_SECONDS:
+            gevent.sleep(1)
+            unread = [course for course in run.coordinator.courses if not course.ledger.done]
+            if self._runner.state != STATE_RUNNING or not unread or any(course.users.total() for course in unread):
+                attended_at = monotonic()
+        self.end("no users")
+
+    def end(self, reason: str) -> None:
+        if self._ended_by is None and self.running:
+            self._ended_by = reason
+            gevent.spawn(self._stop_locust)
+
+    def _stop_locust(self) -> None:
+        if self._options.headless:
+            self._runner.quit()
+            return
+        self._runner.stop()
+        if self._options.autostart and self._options.autoquit >= 0 and self._environment.web_ui is not None:
+            gevent.sleep(self._options.autoquit)
+            self._runner.quit()
+            self._environment.web_ui.stop()
+
+    def _on_stopping(self, **_: object) -> None:
+        # In a greenlet of its own, so that neither a signal nor Locust killing its caller can leave it half done.
+        gevent.spawn(self._finish).join()
+
+    def _finish(self) -> None:
+        with self._one_at_a_time:
+            run = self.run
+            if run is None or not self.running:
+                return
+            self._ended_by = self._ended_by or ("time limit" if self._options.headless else "stopped")
+            self._helpers.kill()
+            run.halt(lambda: self.interrupted)
+            lost = not run.going or not self._runner.worker_count  # type: ignore[attr-defined]
+            ended_by = "interrupted" if self.interrupted else "workers lost" if lost else self._ended_by
+            result = conclude(run, ended_by, distributed=isinstance(self._runner, MasterRunner))
+            if self._search is not None:
+                result.capacity, result.thresholds = self._search.outcome()
+            self.run, self.running = None, False
+            self._record(result, run.scenario.results or _new_folder())
+
+    def _record(self, result: Result, folder: Path) -> None:
+        code = exit_code(result)
+        try:
+            write_outputs(folder, result)
+        except OSError as error:
+            logger.error("Cannot write the results to %s: %s", folder, error.strerror)
+            code = ExitCode.READS_FAILED
+        self.last = (result, folder)
+        # Left unset, Locust decides: it also knows of errors in the users' own tasks.
+        failures_allowed = any(target.failures for target in result.targets) and not self._runner.exceptions
+        self._environment.process_exit_code = int(code) if code or failures_allowed else None
+        if not self._options.headless:
+            self._show()
+
+    def _on_quitting(self, **_: object) -> None:
+        if self.running:
+            self.interrupted = self.interrupted or self._ended_by is None
+            self._on_stopping()
+        elif self.run is not None:
+            self.run.discard()
+
+    def _on_quit(self, **_: object) -> None:
+        """Last of all, so that the summary stands below Locust's own tables."""
+        if self._options.headless:
+            self._show()
+
+    def _show(self) -> None:
+        # With --json, standard output is Locust's JSON.
+        if self.last is not None and not self._options.json:
+            result, folder = self.last
+            print_result(result)
+            print(f"\nResults are in {folder}", flush=True)

@@ -1,0 +1,39 @@
+"""How busy our own processes are, to tell when they and not the store are the limit."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from time import perf_counter
+
+import psutil
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+def _busy_seconds(pid: int) -> float:
+    """CPU time, plus on Linux the time spent waiting for a core, which shows a full machine or a CPU quota."""
+    times = psutil.Process(pid).cpu_times()
+    busy = times.user + times.system
+    with suppress(FileNotFoundError):
+        busy += int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+    return busy
+
+
+class Loads:
+    def __init__(self) -> None:
+        self._last: dict[int, tuple[float, float]] = {}
+
+    def since_last(self, pids: Iterable[int]) -> dict[int, tuple[float, float]]:
+        """Busy seconds and elapsed seconds, for each process that the last call saw too."""
+        before, self._last = self._last, {}
+        for pid in pids:
+            with suppress(psutil.Error, ProcessLookupError):
+                self._last[pid] = (_busy_seconds(pid), perf_counter())
+        return {
+            pid: (busy - before[pid][0], now - before[pid][1])
+            for pid, (busy, now) in self._last.items()
+            if pid in before
+        }

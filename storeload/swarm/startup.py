@@ -1,0 +1,103 @@
+"""What happens when Locust has loaded a storeload locustfile, before any user starts."""
+
+import logging
+import signal
+import sys
+from argparse import Namespace
+from time import monotonic
+from weakref import WeakKeyDictionary
+
+import gevent
+from locust.env import Environment
+from locust.runners import MasterRunner, WorkerRunner
+
+from storeload.errors import ExitCode, InputError
+from storeload.scenario.model import Scenario
+from storeload.swarm.director import Director
+from storeload.swarm.quarters import Quarters
+from storeload.swarm.request import RunRequest
+from storeload.swarm.web import extend_web_ui
+
+logger = logging.getLogger("storeload")
+quarters: WeakKeyDictionary[Environment, Quarters] = WeakKeyDictionary()
+_DEFAULT_USERS = 8
+_DEFAULT_SECONDS = 10
+
+
+def _interrupt_the_main_greenlet(environment: Environment, director: Director | None) -> None:
+    """Python raises KeyboardInterrupt in whichever greenlet is running, which could be one that counts batches."""
+    main, signalled = gevent.getcurrent(), False
+
+    def interrupt() -> None:
+        nonlocal signalled
+        if director is not None:
+            director.interrupted = True
+        if not signalled:
+            signalled = True
+            gevent.kill(main, KeyboardInterrupt)
+
+    gevent.signal_handler(signal.SIGINT, interrupt)
+    if director is not None and environment.shape_class and getattr(environment.parsed_options, "headless", False):
+        # Locust handles SIGTERM only once a load shape has ended.
+        gevent.signal_handler(signal.SIGTERM, interrupt)
+
+
+def _apply_defaults(options: Namespace, scenario: Scenario, *, shaped: bool, automatic: bool) -> None:
+    options.num_users = scenario.users or (1 if scenario.capacity else max(_DEFAULT_USERS, len(scenario.targets)))
+    options.spawn_rate = options.spawn_rate or options.num_users
+    has_an_end = shaped or scenario.epochs or scenario.capacity or scenario.max_bytes or scenario.max_requests
+    run_time = scenario.run_time or (_DEFAULT_SECONDS if options.headless and not has_an_end else None)
+    options.run_time = run_time and run_time + (scenario.warmup if automatic else 0)
+
+
+def _await_workers(runner: MasterRunner, options: Namespace) -> None:
+    """Locust would wait too, but starts its clock straight afterwards."""
+    began = monotonic()
+    logger.info("Waiting for %s workers", options.expect_workers)
+    while len(runner.clients.ready) < options.expect_workers:
+        if 0 < options.expect_workers_max_wait < monotonic() - began:
+            raise InputError(f"only {len(runner.clients.ready)} of {options.expect_workers} workers connected in time.")
+        gevent.sleep(0.05)
+
+
+def _get_ready(environment: Environment, request: RunRequest, director: Director) -> None:
+    options = environment.parsed_options
+    assert options is not None
+    scenario = request.scenario()
+    automatic = options.headless or options.autostart
+    _apply_defaults(options, scenario, shaped=environment.shape_class is not None, automatic=automatic)
+    if environment.web_ui is not None:
+        extend_web_ui(environment, request, director, scenario)
+    if automatic:
+        if isinstance(environment.runner, MasterRunner):
+            _await_workers(environment.runner, options)
+        director.prepare(scenario, options.num_users)
+
+
+def on_init(environment: Environment, **_: object) -> None:
+    runner = environment.runner
+    if runner is None or not any(hasattr(cls, "dataset_format") for cls in environment.user_classes):
+        return
+    request = RunRequest(environment)
+    if not isinstance(runner, MasterRunner):
+        quarters[environment] = Quarters(environment, request)
+    director = None if isinstance(runner, WorkerRunner) else Director(environment, request)
+    _interrupt_the_main_greenlet(environment, director)
+    if director is None:
+        return
+    try:
+        _get_ready(environment, request, director)
+    except (InputError, KeyboardInterrupt) as error:
+        refused = isinstance(error, InputError)
+        print(f"storeload: {error if refused else 'interrupted before the run began'}", file=sys.stderr, flush=True)
+        if isinstance(runner, MasterRunner):
+            _dismiss_workers(runner, environment.parsed_options)
+        sys.exit(ExitCode.BAD_INPUT if refused else ExitCode.READS_FAILED)
+
+
+def _dismiss_workers(runner: MasterRunner, options: Namespace | None) -> None:
+    """Those of --processes would otherwise go on trying to connect."""
+    with gevent.Timeout(5, False):
+        while len(runner.clients) < (getattr(options, "processes", None) or 0):
+            gevent.sleep(0.05)
+    runner.quit()

@@ -1,0 +1,76 @@
+"""The Locust users. They are abstract: a locustfile subclasses one."""
+
+from typing import ClassVar
+
+import gevent
+from locust import User, events
+from locust.exception import RescheduleTask
+
+from storeload.scenario.model import Format
+from storeload.swarm.feed import ExhaustedError
+from storeload.swarm.options import add_options
+from storeload.swarm.seat import Seat
+from storeload.swarm.startup import on_init, quarters
+
+_IDLE_SECONDS = 0.5
+
+events.init_command_line_parser.add_listener(add_options)
+events.init.add_listener(on_init)
+
+
+def _read_batch(user: "_DatasetUser") -> None:
+    user.read_batch()
+
+
+class _DatasetUser(User):
+    """Without tasks of its own, a subclass reads one batch after another. `host` may name its dataset."""
+
+    abstract = True
+    dataset_format: ClassVar[Format]
+    _seat: Seat | None = None
+
+    def __init_subclass__(cls) -> None:
+        cls.tasks = [task for task in cls.tasks if task is not _read_batch] or [_read_batch]
+
+    def read_batch(self) -> bool:
+        """Reads the plan's next batch as one Locust request, and says whether it succeeded.
+
+        With `--step-time` it is one training step. Once there is nothing left to read, the calling task ends here.
+        """
+        if self._seat is None:
+            seat = self._seat = quarters[self.environment].seat(type(self).__name__)
+            # Not in on_stop, which a subclass may replace.
+            self.greenlet.link(lambda _: seat.leave())
+        try:
+            return self._seat.next_batch().cause is None
+        except ExhaustedError:
+            gevent.sleep(_IDLE_SECONDS)
+            raise RescheduleTask from None
+
+
+class HubUser(_DatasetUser):
+    """Reads Hub 1, Hub 2 and Deep Lake 3 datasets."""
+
+    abstract = True
+    dataset_format = "hub"
+
+
+class ZarrUser(_DatasetUser):
+    """Reads Zarr v2 and v3 arrays and groups."""
+
+    abstract = True
+    dataset_format = "zarr"
+
+
+class ArrowUser(_DatasetUser):
+    """Reads Arrow IPC and Parquet files, or folders of them."""
+
+    abstract = True
+    dataset_format = "arrow"
+
+
+class TileDBUser(_DatasetUser):
+    """Reads dense TileDB arrays, or groups of them."""
+
+    abstract = True
+    dataset_format = "tiledb"
