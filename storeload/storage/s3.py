@@ -5,6 +5,7 @@ from typing import Any
 import aiohttp
 import s3fs
 from aiobotocore.httpsession import AIOHTTPSession
+from fsspec.asyn import get_loop
 
 from storeload.storage.aiohttp_meter import count_request
 
@@ -35,4 +36,6 @@ class MeteredS3FileSystem(s3fs.S3FileSystem):  # type: ignore[misc]
 
     @staticmethod
     def close_session(loop: object, s3: object) -> None:
-        """s3fs calls this when collected, and would wait on a loop that has stopped. `disconnect` does the work."""
+        """When collected, s3fs would wait on a store's loop, which has stopped. `disconnect` closes those."""
+        if loop is get_loop():  # fsspec's own loop, which writers use.
+            s3fs.S3FileSystem.close_session(loop, s3)
