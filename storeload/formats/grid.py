@@ -67,7 +67,7 @@ class Grid:
     def _columns(self) -> list[tuple[Position, tuple[slice, ...], tuple[slice, ...]]]:
         """The position, source and target, past the first axis, of each chunk that a sample spans."""
         axes = [list(_cut(range(size), chunk)) for size, chunk in zip(self.shape[1:], self.chunks[1:], strict=True)]
-        return [tuple(zip(*parts, strict=True)) or ((), (), ()) for parts in product(*axes)]  # type: ignore[misc]
+        return [tuple(zip(*parts, strict=True)) or ((), (), ()) for parts in product(*axes)]
 
     def plan(self, indices: Indices) -> list[Piece]:
         """Each chunk that holds any of those samples, once, in the order of the grid."""

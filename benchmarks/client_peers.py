@@ -1,0 +1,78 @@
+"""One peer of `benchmarks.clients`, in its own process. For each line of seconds it answers with its batches."""
+
+import asyncio
+import json
+import sys
+import time
+from itertools import count
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+
+from benchmarks.client_cases import CASES, Case
+
+
+async def _on_zarr(store):
+    from zarr.api.asynchronous import open_array
+
+    return (await open_array(store=store, zarr_format=3)).getitem
+
+
+async def s3fs(endpoint: str):
+    from zarr.storage import FsspecStore
+
+    return await _on_zarr(FsspecStore.from_url("s3://bucket/zarr/images", {"endpoint_url": endpoint}, read_only=True))
+
+
+async def obstore(endpoint: str):
+    from obstore.store import S3Store
+    from zarr.storage import ObjectStore
+
+    bucket = S3Store("bucket", prefix="zarr/images", endpoint=endpoint, client_options={"allow_http": True})
+    return await _on_zarr(ObjectStore(bucket, read_only=True))
+
+
+async def tensorstore(endpoint: str):
+    import tensorstore
+
+    bucket = {"driver": "s3", "bucket": "bucket", "path": "zarr/images/", "endpoint": endpoint}
+    bucket |= {"aws_region": "us-east-1", "aws_credentials": {"type": "environment"}}
+    # Its one cache holds data and shard indexes alike, and is off by default.
+    context = {"s3_request_concurrency": {"limit": 64}}
+    array = await tensorstore.open({"driver": "zarr3", "kvstore": bucket, "context": context}, read=True)
+    return lambda rows: array[rows].read()
+
+
+async def _run(read, case: Case, seconds: float) -> int:
+    order, numbers = np.random.default_rng(0).permutation(case.batches).tolist(), count()
+    deadline = time.monotonic() + seconds
+
+    async def user() -> None:
+        while time.monotonic() < deadline:
+            start = order[next(numbers) % case.batches] * case.batch
+            await read(slice(start, start + case.batch))
+
+    await asyncio.gather(*(user() for _ in range(case.users)))
+    return next(numbers)
+
+
+def main(peer: str, case_name: str, folder: str, endpoint: str) -> None:
+    case = CASES[case_name]
+    expected = json.loads(Path(folder, "checksums.json").read_text())["arrays"][0]["sample_crc32"]
+
+    async def checked():
+        read = await {"s3fs": s3fs, "obstore": obstore, "tensorstore": tensorstore}[peer](endpoint)
+        if list(map(crc32, await read(slice(case.batch, 3 * case.batch)))) != expected[case.batch : 3 * case.batch]:
+            sys.exit(f"{peer} read wrong values")
+        return read
+
+    with asyncio.Runner() as runner:
+        read = runner.run(checked())
+        print(0, flush=True)
+        for line in sys.stdin:
+            print(runner.run(_run(read, case, float(line))), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

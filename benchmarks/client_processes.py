@@ -1,0 +1,126 @@
+"""Starts the clients of `benchmarks.clients`, each in its own process, and takes their CPU time from outside."""
+
+import re
+import resource
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+from typing import Protocol
+
+import msgpack
+import psutil
+
+from benchmarks.client_cases import Case
+from storeload.protocol import Opening, Request, unpacker
+from storeload.results.figures import Figures
+from storeload.scenario.model import Target
+from tests.support.servers import program
+
+Turn = tuple[float, float, int | None]
+"""Batches, CPU seconds, and requests if the client counts them."""
+
+
+class Client(Protocol):
+    def run(self, seconds: float) -> Turn: ...
+
+    def close(self) -> None: ...
+
+
+def _cpu_seconds(process: subprocess.Popen) -> float:
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
+
+
+class Peer:
+    def __init__(self, case: Case, folder: Path, endpoint: str, peer: str) -> None:
+        command = [sys.executable, "-m", "benchmarks.client_peers", peer, case.name, str(folder), endpoint]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        if not self._process.stdout.readline():
+            sys.exit(f"{peer} did not start")
+
+    def run(self, seconds: float) -> Turn:
+        before = _cpu_seconds(self._process)
+        print(seconds, file=self._process.stdin, flush=True)
+        return int(self._process.stdout.readline()), _cpu_seconds(self._process) - before, None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+
+class _ReaderProcess:
+    """A real reader, asked for batches as Locust asks."""
+
+    def __init__(self, target: Target, users: int) -> None:
+        self._users = users
+        self._numbers = count()
+        self._incoming = unpacker()
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            command = [sys.executable, "-m", "storeload.reader", str(theirs.fileno())]
+            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
+        opening = Opening(target=target, seed=0, read_timeout=60, users=users)
+        self._socket.sendall(msgpack.packb((0, Request.OPEN, opening.model_dump(mode="json"))))
+        if isinstance(refusal := self._answers()[0], str):
+            sys.exit(refusal)
+
+    def _answers(self) -> list:
+        while not (answers := [answer for _, answer in self._incoming]):
+            self._incoming.feed(self._socket.recv(2**18) or sys.exit("the reader died"))
+        return answers
+
+    def run(self, seconds: float) -> Turn:
+        before, deadline = _cpu_seconds(self._process), time.monotonic() + seconds
+        idle, batches, requests = self._users, 0, 0
+        while (running := time.monotonic() < deadline or not batches) or idle < self._users:
+            if running:
+                self._socket.sendall(
+                    b"".join(msgpack.packb((0, Request.READ, next(self._numbers))) for _ in range(idle))
+                )
+                idle = 0
+            for figures in (Figures(*answer) for answer in self._answers()):
+                if figures.cause or figures.missing_chunks:
+                    sys.exit(f"a batch failed: {figures}")
+                idle, batches, requests = idle + 1, batches + 1, requests + figures.requests
+        return batches, _cpu_seconds(self._process) - before, requests
+
+    def peak_memory(self) -> int:
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())[1])
+
+    def close(self) -> None:
+        self._socket.close()
+        self._process.wait()
+
+
+class Reader(_ReaderProcess):
+    def __init__(self, case: Case, folder: Path, endpoint: str, format: str, client: str, transport: str) -> None:
+        settings = {"format": format, "client": client, "transport": transport, "batch_size": case.batch}
+        settings |= {"url": f"s3://bucket/{format}", "storage_options": {"endpoint_url": endpoint}}
+        target = Target(name=case.name, arrays=["images"], **settings)
+        # The peers check no values while they are timed, so a reader of its own does that for ours.
+        with closing(_ReaderProcess(target.model_copy(update={"verify": folder / "checksums.json"}), 2)) as checking:
+            checking.run(0)
+        super().__init__(target, case.users)
+
+
+class Wrk:
+    """Asks, unsigned, for the same chunk or range again and again."""
+
+    def __init__(self, case: Case, folder: Path, endpoint: str) -> None:
+        key = "bucket/zarr/images/c/0/0/0"
+        self._requests_per_batch = 1 if case.shard else case.chunks_per_batch
+        self._command = [program("wrk"), "-t1", f"-c{case.users * self._requests_per_batch}", f"{endpoint}/{key}"]
+        if case.shard:
+            self._command += ["-H", f"Range: bytes=0-{(folder / key).stat().st_size * case.batch // case.shard}"]
+
+    def run(self, seconds: float) -> Turn:
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        said = subprocess.check_output([*self._command, f"-d{max(1, int(seconds))}"], text=True)
+        cpu_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        return int(re.search(r"(\d+) requests in", said)[1]) / self._requests_per_batch, cpu_seconds, None
+
+    def close(self) -> None:
+        """Nothing stays running between turns."""
