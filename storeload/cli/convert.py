@@ -91,7 +91,7 @@ def convert(
         started = bar.tasks[0].started
         print(f"storeload: {str(error) or 'interrupted'}", file=sys.stderr)
         if started:
-            print(f"{new.url} is not a whole dataset. To start again, pass --overwrite.", file=sys.stderr)
+            print("The conversion did not finish. Pass --overwrite to replace what it left.", file=sys.stderr)
         if isinstance(error, KeyboardInterrupt):
             raise typer.Exit(_INTERRUPTED) from None
         failed = started and not isinstance(error, InputError)

@@ -1,7 +1,6 @@
 """Guards the place that a conversion writes to."""
 
 from collections.abc import Set
-from contextlib import suppress
 from pathlib import Path
 
 from storeload.errors import InputError
@@ -59,9 +58,14 @@ class Destination:
     async def check(self, overwrite: bool) -> None:
         """Writes nothing."""
         names = {entry.key for entry in await self._store.entries()}
-        with suppress(FileNotFoundError):
+        try:
             self._found = "directory" if names else (await self._fs._info(self._store.root))["type"]
-        if self._found is None or (self._found == "directory" and not names):
+        except FileNotFoundError:
+            await self._check_bucket()
+            return
+        except NotADirectoryError:
+            raise InputError("a file lies where one of its folders would be. Choose another place.") from None
+        if self._found == "directory" and not names:
             return
         if UNFINISHED in names:
             what = "an unfinished conversion"
@@ -71,6 +75,16 @@ class Destination:
             raise InputError("something other than one dataset is here, which is never deleted. Choose another place.")
         if not overwrite:
             raise InputError(f"{what} is already here. Choose another place, or pass --overwrite.")
+
+    async def _check_bucket(self) -> None:
+        if protocols(self._store.url)[-1] in ("s3", "gs"):
+            bucket = self._store.root.partition("/")[0]
+            try:
+                await self._fs._info(bucket)
+            except FileNotFoundError:
+                raise InputError(f"there is no bucket {bucket!r}. Check its name, or make it first.") from None
+            except OSError:
+                pass  # The keys may reach only a part of the bucket.
 
     async def _is_table_file(self) -> bool:
         head = await self._store.first_bytes("", len(IPC_MAGIC)) or b""

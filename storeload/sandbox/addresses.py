@@ -11,11 +11,11 @@ def endpoint(port: int) -> str:
 
 
 def locate(port: int, path: str, scheme: str) -> tuple[str, dict[str, Any]]:
-    """The URL of `bucket/key`, and storage options with which a client looks for no credentials or region."""
+    """The URL of `bucket/key`, and storage options with which a client looks for no credentials, region or proxy."""
     if scheme == "http":
         return f"{endpoint(port)}/{quote(path)}", {}
     anonymous: dict[str, dict[str, Any]] = {
-        "s3": {"anon": True, "client_kwargs": {"region_name": "us-east-1"}},
+        "s3": {"anon": True, "client_kwargs": {"region_name": "us-east-1"}, "config_kwargs": {"proxies": {}}},
         "gs": {"token": "anon"},
     }
     return f"{scheme}://{path}", {"endpoint_url": endpoint(port), **anonymous[scheme]}

@@ -15,6 +15,7 @@ from storeload.sandbox.pictures import digits, photographs
 from storeload.sandbox.samples import Recipe
 
 _BLOCK_PIXELS = 2**19
+_BLOCK_SAMPLES = 256
 _PLACES = 365
 
 
@@ -35,7 +36,7 @@ def _block(recipe: Recipe, number: int, count: int) -> dict[str, NDArray[Any]]:
 
 def blocks(recipe: Recipe) -> Iterator[dict[str, NDArray[Any]]]:
     """Sample i has the same values in every format and layout, and however many samples follow it."""
-    count = max(1, _BLOCK_PIXELS // (recipe.size[0] * recipe.size[1]))
+    count = max(1, min(_BLOCK_SAMPLES, _BLOCK_PIXELS // (recipe.size[0] * recipe.size[1])))
     for number, start in enumerate(range(0, recipe.samples, count)):
         yield {name: values[: recipe.samples - start] for name, values in _block(recipe, number, count).items()}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from storeload.errors import InputError
 from storeload.scenario.sandbox import FileFormat, Sample
 
-GENERATOR_VERSION = 1
+GENERATOR_VERSION = 2
 """Raise it when the generated values or a writer's output change, so that cached samples are not reused."""
 
 

@@ -1,0 +1,105 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from fsspec.implementations.local import LocalFileSystem
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("destination", "message"),
+    [
+        ("data/in", "is the source"),
+        ("data/../data/in/", "is the source"),
+        ("alias", "is the source"),
+        ("alias/copy", "is inside the source"),
+        ("data", "holds the source"),
+    ],
+)
+def test_the_destination_may_not_overlap_the_source(convert, saved, destination, message):
+    convert("npy", "data/in", "zarr")
+    Path("alias").symlink_to("data/in")
+    before = files("data")
+    assert message in convert("data/in", destination, "hub", "--overwrite", exits=2)
+    assert files("data") == before
+
+
+def test_remote_places_overlap_by_whole_names(convert):
+    assert "is inside the source" in convert("S3://bucket/data/", "s3a://bucket/data/copy", "zarr", exits=2)
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("out", "a plain file"),
+        ("out", ""),
+        ("out/thesis.txt", "years of work"),
+        ("out/meta.json", '{"schema": 1}'),
+        ("out/dataset_meta.json", '{"title": "mine"}'),
+        ("out/one-of-many.zarr/zarr.json", '{"zarr_format": 3, "node_type": "group"}'),
+        ("out/one-of-many.parquet", "PAR1"),
+    ],
+)
+def test_overwrite_never_deletes_what_is_not_one_dataset(convert, saved, path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(content)
+    assert "never deleted" in convert("npy", "out", "zarr", "--overwrite", exits=2)
+    assert Path(path).read_text() == content
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("zarr", "hub"), ("hub", "arrow"), ("arrow", "parquet"), ("parquet", "tiledb"), ("tiledb", "zarr")]
+)
+def test_a_dataset_is_replaced_only_when_asked_and_leaves_nothing_behind(convert, saved, old, new):
+    convert("npy", "a/out", old, "--arrays", "images")
+    before = files("a")
+    assert "pass --overwrite" in convert("npy", "a/out", new, exits=2)
+    assert files("a") == before
+    convert("npy", "a/out", new, "--arrays", "scores", "--overwrite")
+    convert("npy", "b/out", new, "--arrays", "scores")
+    assert len(list(Path("a").rglob("*"))) == len(list(Path("b").rglob("*")))
+
+
+def test_an_empty_folder_needs_no_overwrite(convert, saved):
+    Path("out").mkdir()
+    convert("npy", "out", "zarr")
+    assert sorted(path.name for path in Path("out").iterdir()) == ["images", "scores", "zarr.json"]
+
+
+def test_overwrite_follows_no_link_and_no_pattern_out_of_the_dataset(convert, saved):
+    convert("npy", "out[1]", "zarr")
+    shutil.copytree("out[1]", "out1")
+    Path("out[1]/link").symlink_to("../out1")
+    before = files("out1")
+    convert("npy", "out[1]", "hub", "--overwrite")
+    assert files("out1") == before
+    assert not Path("out[1]/link").exists()
+
+
+def test_the_old_dataset_is_kept_if_the_new_one_cannot_be_started(convert, saved):
+    convert("npy", "out", "zarr")
+    shutil.copytree("out", "damaged")
+    Path("damaged/images/c/0/0/0").write_bytes(b"not zstd")
+    before = files("out")
+    convert("npy", "out", "zarr", "--overwrite", "--codec", "png", exits=2)
+    convert("damaged", "out", "zarr", "--overwrite", exits=2)
+    assert files("out") == before
+
+
+def test_an_interrupted_deletion_leaves_no_dataset_with_holes(convert, saved, monkeypatch):
+    convert("npy", "out", "zarr", "--chunk-samples", 1)
+    remove = LocalFileSystem.rm_file
+
+    def failing(self, path):
+        if path.endswith("images/c/50/0/0"):
+            raise PermissionError(path)
+        remove(self, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalFileSystem, "rm_file", failing)
+        convert("npy", "out", "zarr", "--overwrite", exits=1)
+    assert "no dataset here" in convert("out", "copy", "zarr", exits=2)
+    assert "an unfinished conversion is already here" in convert("npy", "out", "zarr", exits=2)
