@@ -62,7 +62,7 @@ class Batches:
         try:
             async with asyncio.timeout(self._opening.read_timeout):
                 batch = await self._dataset.read(self._names, indices)
-            seconds = perf_counter() - started
+            seconds = perf_counter() - started - meter.untimed_seconds
             size = sum(map(decoded_size, batch.values()))
             if self._verifier is not None and number >= 0:
                 await decoding(size, self._verifier.check, batch, indices)

@@ -49,7 +49,7 @@ async def _trials(batches: Batches, opening: Opening) -> list[Figures]:
 
 
 async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Opened]:
-    target = opening.target
+    target = opening.target.model_copy(update={"read_timeout": opening.read_timeout})
     started, cpu_before = perf_counter(), process_time()
     with metering() as meter:
         store, dataset = await stack.enter_async_context(opened(target, max(opening.read_timeout, _LEAST_OPEN_TIMEOUT)))

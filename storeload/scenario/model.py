@@ -112,6 +112,8 @@ class Target(TargetTable):
     url: str
     format: Format
     client: Client
+    read_timeout: float = Field(default=60, exclude=True)
+    """The run's, filled in by the reader for a library whose reads cannot be cancelled."""
 
 
 class RunSettings(Table):

@@ -32,6 +32,8 @@ class Meter:
         self.responses = 0
         self.connect_failures = 0
         """Attempts that reached no server, and so are not requests."""
+        self.untimed_seconds = 0.0
+        """Spent within the read on set-up or on counting, and so left out of its latency."""
         self.closed = False
         """The batch has ended, so transports send nothing more for it."""
         self.aborts: set[Callable[[], object]] = set()

@@ -17,6 +17,8 @@ _METERED = {
     "http": "storeload.storage.http.MeteredHTTPFileSystem",
     "https": "storeload.storage.http.MeteredHTTPFileSystem",
 }
+TILEDB_SECTIONS = ("vfs", "sm", "ssl")
+"""Storage options named like `vfs.min_batch_size` are TileDB's own, and fsspec never sees them."""
 
 
 def protocols(url: str) -> list[str]:
@@ -34,6 +36,7 @@ def open_filesystem(url: str, options: Mapping[str, Any]) -> tuple[fsspec.Abstra
             # Registered, so that chained URLs and a user's own loader get the metered classes as well.
             module, _, name = _METERED[protocol].rpartition(".")
             fsspec.register_implementation(protocol, getattr(import_module(module), name), clobber=True)
+    options = {name: value for name, value in options.items() if name.partition(".")[0] not in TILEDB_SECTIONS}
     filesystem, path = fsspec.url_to_fs(url, skip_instance_cache=True, **options)
     return filesystem, path.rstrip("/")
 
