@@ -53,8 +53,8 @@ def arrays_to_copy(dataset: Dataset, names: Sequence[str] | None) -> list[ArrayI
     """Those named, or else all. None is ever left out unasked."""
     arrays = named(dataset.arrays, names) if names else list(dataset.arrays)
     if broken := next((info for info in arrays if info.error), None):
-        way_out = ", or leave it out with --arrays" if len(arrays) > 1 else ""
-        raise InputError(f"cannot read {broken.name!r}: {str(broken.error).rstrip('.')}{way_out}")
+        way_out = " (to go on, leave it out with --arrays)" if len(arrays) > 1 else ""
+        raise InputError(f"cannot read {repr(broken.name) if broken.name else 'the array'}{way_out}: {broken.error}")
     if not any(info.samples for info in arrays):
         raise InputError("the dataset is empty: it has no samples to convert")
     return arrays

@@ -42,3 +42,14 @@ def result(*targets, **fields):
         "targets": targets or [target()],
     }
     return Result.model_validate(defaults | fields)
+
+
+def outcome(passed, value=120.0, target="mnist", threshold="p95<100ms"):
+    return {"target": target, "threshold": threshold, "metric": "p95", "value": value, "passed": passed}
+
+
+def store(folder, record):
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / f"{record.kind}.json"
+    file.write_text(record.model_dump_json())
+    return file

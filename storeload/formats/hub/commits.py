@@ -25,7 +25,10 @@ def _unpickled(data: bytes) -> History:
 async def read_lineage(store: Store, ref: str | None) -> list[str]:
     key, history = VERSION_FILE, await optional(store, VERSION_FILE, History.from_json)
     if history is None:
-        key, history = _PICKLED_VERSION_FILE, await optional(store, _PICKLED_VERSION_FILE, _unpickled, limits.PICKLE_BYTES)
+        key, history = (
+            _PICKLED_VERSION_FILE,
+            await optional(store, _PICKLED_VERSION_FILE, _unpickled, limits.PICKLE_BYTES),
+        )
     with refusing(key):
         lineage = (history or History({"main": FIRST_COMMIT}, {FIRST_COMMIT: None})).lineage(ref or "main")
         require(lineage[-1] == FIRST_COMMIT, "the history does not lead back to the first commit")

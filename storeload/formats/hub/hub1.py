@@ -98,7 +98,9 @@ def _grid_reader(store: Store, array: _Array, chunks: _Chunks) -> GridReader:
         prod(filter(None, array.shape[1:])) * dtype.itemsize <= limits.DECODED_BYTES,
         f"a sample is over {limits.DECODED_BYTES >> 30} GiB",
     )
-    return GridReader(store, grid, dtype, fill, chunks, chunk_decoder(array.compressor, dtype, array.chunks, array.order))
+    return GridReader(
+        store, grid, dtype, fill, chunks, chunk_decoder(array.compressor, dtype, array.chunks, array.order)
+    )
 
 
 class _Tensor:
@@ -126,7 +128,7 @@ class _Tensor:
             shape=None if self._ragged else self._largest,
             sample_bytes=prod(self._largest) * dtype.itemsize,
             chunk_samples=array.chunks[0],
-            codec=array.compressor and array.compressor["id"] or None,
+            codec=(array.compressor and array.compressor["id"]) or None,
         )
 
     async def read(self, indices: Indices) -> Values:

@@ -118,3 +118,9 @@ def parse_tiles(data: bytes) -> dict[int, Tiling]:
     entries = numbers[2:].reshape(count, -1)
     require(entries[:, 1 + rank :].all(), "a tile is empty")
     return {row[0]: Tiling(tuple(row[1 : 1 + rank]), tuple(row[1 + rank :])) for row in entries.tolist()}
+
+
+def encode_tiles(tiles: dict[int, Tiling]) -> bytes:
+    rows = [(sample, *tiling.sample, *tiling.tile) for sample, tiling in tiles.items()]
+    counts = [len(rows), len(rows[0]) // 2] if rows else [0]
+    return VERSION_PREFIX + np.array(counts, "<u8").tobytes() + np.array(rows, "<u8").tobytes()

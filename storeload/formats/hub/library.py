@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from storeload.formats.dataset import ArrayInfo, Batch, Dataset
 from storeload.formats.hub.catalogue import Catalogue, Tensor, read_catalogue
+from storeload.formats.hub.commits import VERSION_FILE, commit_folder, version_file
 from storeload.formats.hub.deeplake_import import import_deeplake
 from storeload.formats.hub.errand import Errand
+from storeload.formats.hub.indexes import encode_tiles
 from storeload.scenario.model import Target
 from storeload.scenario.plan import Indices
 from storeload.storage.store import Store
@@ -25,6 +27,20 @@ async def open_library(store: Store, target: Target) -> Dataset:
     return dataset
 
 
+def _checked_metadata(catalogue: Catalogue) -> dict[str, bytes | None]:
+    """What deeplake gets in place of the store's own objects, with the same meaning.
+
+    It would load a pickled history unguarded, and never returns from a cycle of commits or Hub 2.2's tile index.
+    """
+    folder = commit_folder(catalogue.lineage[0])
+    tiles = {
+        f"{folder}{tensor.key}/tiles_index/unsharded": encode_tiles(tensor.tiles)
+        for tensor in catalogue.tensors
+        if isinstance(tensor, Tensor)
+    }
+    return {VERSION_FILE: version_file(catalogue.lineage), **tiles}
+
+
 class _LibraryDataset(Dataset):
     """A deeplake Dataset that threads share returns wrong samples, so each concurrent read has its own."""
 
@@ -34,8 +50,7 @@ class _LibraryDataset(Dataset):
         self._store = store
         self._tensors = {found.name: found for found in catalogue.tensors if isinstance(found, Tensor)}
         self._cache_bytes = cache_bytes
-        self._lineage = catalogue.lineage
-        self._metadata: dict[str, bytes | None] = {}
+        self._metadata = _checked_metadata(catalogue)
         self._idle: list[Handle] = []
         self._handles = 0
 
@@ -44,7 +59,7 @@ class _LibraryDataset(Dataset):
         from storeload.formats.hub.library_handle import Handle
         from storeload.formats.hub.provider import Provider
 
-        provider = Provider(self._store, self._lineage, self._metadata)
+        provider = Provider(self._store, self._metadata)
         handle = Handle(provider, list(self._tensors.values()), self._cache_bytes)
         self._handles += 1
         return handle

@@ -7,7 +7,6 @@ from deeplake.core.storage import S3Provider, StorageProvider
 from deeplake.util.exceptions import ReadOnlyModeError
 
 from storeload.errors import Cause, ReadError
-from storeload.formats.hub.commits import VERSION_FILE, version_file
 from storeload.formats.hub.errand import Errand
 from storeload.storage.store import Read, Store, cut_to_range
 
@@ -22,21 +21,20 @@ class Provider(StorageProvider):  # type: ignore[misc]
 
     read_only = True
 
-    def __init__(self, store: Store, lineage: list[str], metadata: dict[str, bytes | None]) -> None:
+    def __init__(self, store: Store, metadata: dict[str, bytes | None]) -> None:
         self.root = store.root
         self._store = store
         self._metadata = metadata
         self.errand = Errand()
-        if not metadata:
-            # deeplake gets the history that was checked. It would load a pickle unguarded, or follow a cycle.
-            metadata[VERSION_FILE] = version_file(lineage)
 
     def _fetch(self, key: str, start: int | None = None, end: int | None = None) -> bytes | None:
         errand = self.errand
         try:
             if errand.given_up:
                 raise ReadError(Cause.TIMEOUT, f"{key}: the batch was given up")
-            data: bytes = errand.context.copy().run(self._store.fs.cat_file, self._store.path(key), start=start, end=end)
+            data: bytes = errand.context.copy().run(
+                self._store.fs.cat_file, self._store.path(key), start=start, end=end
+            )
             # A header is asked for by its greatest possible length, so the object may end sooner.
             return cut_to_range(Read(key, start, end), data) if start else data[:end]
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError):

@@ -1,0 +1,1 @@
+"""Measurements of storeload itself. Run one with `python -m benchmarks.NAME`."""

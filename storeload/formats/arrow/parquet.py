@@ -1,0 +1,92 @@
+"""One Parquet file."""
+
+import io
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from storeload.formats.arrow.files import PARQUET_MAGIC
+from storeload.formats.arrow.flatbuffer import MAX_ROWS
+from storeload.formats.arrow.groups import Pieces, child_types, fetch_footer
+from storeload.storage.store import Store
+
+
+class _FetchedParts(io.RawIOBase):
+    """A file of which only some ranges are at hand."""
+
+    def __init__(self, size: int, pieces: Pieces) -> None:
+        self._size = size
+        self._pieces = pieces
+        self._position = 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read_buffer(self, size: int) -> pa.Buffer:
+        for position, data in self._pieces:
+            if position <= self._position <= position + len(data) - size:
+                self._position += size
+                return pa.py_buffer(data).slice(self._position - size - position, size)
+        raise ValueError("a column reaches outside the range that the footer gives for it")
+
+
+def _leaf_count(kind: pa.DataType) -> int:
+    return sum(map(_leaf_count, child_types(kind))) or 1
+
+
+def _chunk_span(chunk: pq.ColumnChunkMetaData, data_end: int) -> tuple[int, int]:
+    start = chunk.data_page_offset
+    if chunk.has_dictionary_page and 0 < chunk.dictionary_page_offset < start:
+        start = chunk.dictionary_page_offset
+    if not 0 <= start <= start + chunk.total_compressed_size <= data_end:
+        raise ValueError("its footer lists a column outside the file")
+    return start, start + chunk.total_compressed_size
+
+
+class ParquetFile:
+    dictionary_bytes = 0
+
+    def __init__(self, key: str, footer_position: int, footer: bytes) -> None:
+        self.key = key
+        self._size = footer_position
+        trailer = len(footer).to_bytes(4, "little") + PARQUET_MAGIC
+        opened = pq.ParquetFile(pa.py_buffer(PARQUET_MAGIC + footer + trailer))
+        self._metadata = opened.metadata
+        self.schema = opened.schema_arrow
+        # Parquet stores a nested column as one column for each of its leaves.
+        bounds = accumulate((_leaf_count(field.type) for field in self.schema), initial=0)
+        self._leaves = [range(first, last) for first, last in pairwise(bounds)]
+
+        self.rows: list[int] = []
+        self.codec: str | None = None
+        self.spans = np.zeros((self._metadata.num_row_groups, len(self._leaves), 2), np.int64)
+        for number in range(self._metadata.num_row_groups):
+            group = self._metadata.row_group(number)
+            if not 0 <= group.num_rows <= MAX_ROWS:
+                raise ValueError(f"a row group claims {group.num_rows:,} rows")
+            self.rows.append(group.num_rows)
+            for column, leaves in enumerate(self._leaves if group.num_rows else ()):
+                chunks = [group.column(leaf) for leaf in leaves]
+                starts, ends = zip(*(_chunk_span(chunk, footer_position) for chunk in chunks), strict=True)
+                self.spans[number, column] = min(starts), max(ends)
+                if chunks[0].compression != "UNCOMPRESSED":
+                    self.codec = chunks[0].compression.lower()
+
+    def unpacked_bytes(self, group: int, column: int) -> int:
+        chunks = self._metadata.row_group(group)
+        return sum(chunks.column(leaf).total_uncompressed_size for leaf in self._leaves[column])
+
+    def decode(self, group: int, columns: Sequence[int], pieces: Pieces) -> list[pa.Array]:
+        # Pre-buffering and threads would call back into Python from Arrow's own pools, which all users share.
+        file = pq.ParquetFile(_FetchedParts(self._size, pieces), metadata=self._metadata, pre_buffer=False)
+        leaves = [leaf for column in columns for leaf in self._leaves[column]]
+        table = file.reader.read_row_group(group, column_indices=leaves, use_threads=False)
+        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+
+async def open_parquet(store: Store, key: str, size: int, tail: bytes) -> ParquetFile:
+    return ParquetFile(key, *await fetch_footer(store, key, size, tail, PARQUET_MAGIC))

@@ -1,0 +1,153 @@
+"""Reads batches from the files of one table."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from math import prod
+from statistics import median_high
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from storeload.errors import Cause, ReadError
+from storeload.formats.arrow.columns import Column, columns_of
+from storeload.formats.arrow.decoders import BadCell
+from storeload.formats.arrow.files import fetch_spans, file_name
+from storeload.formats.arrow.groups import GroupedFile, Pieces, merged
+from storeload.formats.arrow.index import open_files
+from storeload.formats.arrow.parquet import ParquetFile
+from storeload.formats.ascending import Ascending, runs
+from storeload.formats.dataset import ArrayInfo, Batch, Dataset, Values, decoding
+from storeload.scenario.model import Target
+from storeload.scenario.plan import Indices
+from storeload.storage.store import FETCH_CONCURRENCY, Entry, Store, together
+
+# Parquet takes far longer a byte than the codecs that `decoding` has in mind.
+_PARQUET_EFFORT = 16
+_ROWS_TO_TRY = 4
+
+
+def _picked(array: pa.Array, rows: NDArray[np.int64]) -> pa.Array:
+    """`rows` ascend. Slices work for every type, which `take` does not."""
+    # pyarrow trusts the offsets in a file, and would read outside its buffers.
+    array.validate(full=not pa.types.is_primitive(array.type) and not pa.types.is_decimal(array.type))
+    slices = [array.slice(run.start, len(run)) for run in runs(rows)]
+    return slices[0] if len(slices) == 1 else pa.concat_arrays(slices)
+
+
+def _joined(parts: list[Values]) -> Values:
+    if isinstance(parts[0], np.ndarray):
+        return parts[0] if len(parts) == 1 else np.concatenate([np.asarray(part) for part in parts])
+    return [sample for part in parts for sample in part]
+
+
+class Table(Dataset):
+    def __init__(self, store: Store, files: list[GroupedFile], columns: Mapping[str, Column | str], limit: int) -> None:
+        self._store = store
+        self._groups = [(file, group) for file in files for group, rows in enumerate(file.rows) if rows]
+        self._starts = np.cumsum([0, *(file.rows[group] for file, group in self._groups)])
+        self._columns = {name: column for name, column in columns.items() if isinstance(column, Column)}
+        self._codec = files[0].codec
+        is_parquet = isinstance(files[0], ParquetFile)
+        self._effort = _PARQUET_EFFORT if is_parquet else 1
+        self.arrays = [self._described(name, column, limit) for name, column in columns.items()]
+        self.settings = {
+            "container": "parquet" if is_parquet else "ipc",
+            "files": len(files),
+            "row_groups" if is_parquet else "record_batches": len(self._groups),
+            "dictionary_bytes_held": sum(file.dictionary_bytes for file in files),
+            "pyarrow": pa.__version__,
+        }
+
+    def _described(self, name: str, column: Column | str, limit: int) -> ArrayInfo:
+        if isinstance(column, str):
+            return replace(ArrayInfo.unreadable(name, column), samples=int(self._starts[-1]))
+        dtype, shape, _ = column.decoder
+        rows = [file.rows[group] for file, group in self._groups]
+        sizes = [file.unpacked_bytes(group, column.position) for file, group in self._groups]
+        if shape is not None and dtype:
+            sample_bytes = np.dtype(dtype).itemsize * prod(shape)
+        else:
+            sample_bytes = max((-(-size // count) for size, count in zip(sizes, rows, strict=True)), default=0)
+        error = None
+        if (largest := max(sizes, default=0)) > limit:
+            error = (
+                f"{largest:,} bytes must be loaded to read one row, which is over max_batch_bytes ({limit:,}). "
+                "Raise that, or write the table in smaller groups of rows"
+            )
+        typical = median_high(rows) if rows else None
+        codec = column.encoding if column.encoding not in (None, "raw") else self._codec
+        return ArrayInfo(name, dtype, int(self._starts[-1]), shape, sample_bytes, typical, codec, error)
+
+    async def sampled(self, info: ArrayInfo) -> ArrayInfo:
+        """Only its cells tell the type and size of an encoded column. One bad cell does not make it unreadable."""
+        if info.error or (info.dtype and info.shape is not None) or self._columns[info.name].encoding is None:
+            return info
+        failures = []
+        for row in np.unique(np.linspace(0, info.samples - 1, min(info.samples, _ROWS_TO_TRY), dtype=int)).tolist():
+            try:
+                sample = np.asarray((await self.read([info.name], range(row, row + 1)))[info.name][0])
+                return replace(info, dtype=sample.dtype.name, sample_bytes=sample.nbytes)
+            except ReadError as error:
+                if error.cause != Cause.BAD_CELL:
+                    raise
+                failures.append(error)
+        return replace(info, error=f"{failures[0]}. Check its encoding") if failures else replace(info, dtype="bytes")
+
+    async def read(self, names: Sequence[str], indices: Indices) -> Batch:
+        ascending = Ascending(indices)
+        rows = ascending.rows
+        numbers = np.searchsorted(self._starts, rows, "right") - 1
+        bounds = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(rows)]
+        positions = sorted({self._columns[name].position for name in names})
+        row_bytes = sum(info.sample_bytes for info in self.arrays if info.name in names)
+        # Each group is dropped once its rows are out, so a scattered batch holds only so many at a time.
+        turns = asyncio.Semaphore(FETCH_CONCURRENCY)
+
+        async def read_group(start: int, end: int) -> list[Values]:
+            number = int(numbers[start])
+            file, group = self._groups[number]
+            spans = merged(file.spans[group, positions])
+            async with turns:
+                fetched = await fetch_spans(self._store, file.key, spans)
+                pieces = [(span[0], data) for span, data in zip(spans, fetched, strict=True)]
+                work = row_bytes * file.rows[group] * self._effort
+                return await decoding(work, self._decode, number, names, positions, pieces, rows[start:end])
+
+        parts = await together(read_group(start, end) for start, end in pairwise(bounds))
+        return await decoding(
+            row_bytes * len(rows),
+            lambda: {name: ascending.as_asked(_joined([part[at] for part in parts])) for at, name in enumerate(names)},
+        )
+
+    def _decode(
+        self, number: int, names: Sequence[str], positions: list[int], pieces: Pieces, rows: NDArray[np.int64]
+    ) -> list[Values]:
+        file, group = self._groups[number]
+        first, last = self._starts[number], self._starts[number + 1] - 1
+        values: list[Values] = []
+        try:
+            arrays = file.decode(group, positions, pieces)
+            if any(len(array) != file.rows[group] for array in arrays):
+                raise ValueError("a column has another number of rows than the metadata gives")
+            picked = {at: _picked(array, rows - first) for at, array in zip(positions, arrays, strict=True)}
+            for name in names:
+                values.append(self._columns[name].decode(picked[self._columns[name].position]))
+        except BadCell as bad:
+            raise ReadError(Cause.BAD_CELL, f"column {names[len(values)]!r}, row {rows[bad.position]}: {bad}") from bad
+        except (ValueError, OSError, MemoryError, pa.ArrowException) as error:
+            where = f"{file_name(self._store, file.key)}, rows {first} to {last}"
+            raise ReadError(Cause.UNDECODABLE, f"{where}: {str(error).strip()}") from error
+        return values
+
+
+async def open_table(store: Store, target: Target, entries: Sequence[Entry]) -> Table:
+    files = await open_files(store, entries)
+    columns = columns_of(files[0].schema, target.encodings)
+    if target.arrays and set(target.arrays) <= set(columns):
+        columns = {name: column for name, column in columns.items() if name in target.arrays}
+    table = Table(store, files, columns, target.max_batch_bytes)
+    table.arrays = await together(map(table.sampled, table.arrays))
+    return table

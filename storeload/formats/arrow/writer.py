@@ -1,0 +1,154 @@
+"""Writes one Arrow IPC file or one Parquet file."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from storeload.errors import InputError, require_extra
+from storeload.formats.dataset import ArrayInfo, Batch, Values
+from storeload.formats.regrouping import STRING_DTYPES, Regrouped, default_chunk_samples
+from storeload.formats.writer import Layout, Writer
+from storeload.storage.opening import open_filesystem
+
+require_extra("arrow", "pyarrow")
+
+import pyarrow as pa  # noqa: E402
+import pyarrow.parquet as pq  # noqa: E402
+
+_MAX_GROUP_BYTES = 1 << 30
+_UNNAMED = "data"
+_STRINGS = {"text": pa.string(), "json": pa.json_(), "bytes": pa.binary()}
+_NUMBERS = {"bool", "float16", "float32", "float64"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
+_VARIABLE_TENSOR = {"ARROW:extension:name": "arrow.variable_shape_tensor", "ARROW:extension:metadata": "{}"}
+
+
+def _ragged(info: ArrayInfo, samples: list[Any], axes: int) -> pa.Array:
+    if any(sample.ndim != axes or not axes or not np.can_cast(sample.dtype, info.dtype) for sample in samples):
+        raise InputError(
+            f"the samples of {info.name!r} differ in their type or number of axes, which Arrow cannot hold. "
+            "Leave it out with --arrays"
+        )
+    offsets = np.cumsum([0, *(sample.size for sample in samples)])
+    flat = np.concatenate([np.empty(0, info.dtype), *(sample.reshape(-1) for sample in samples)], dtype=info.dtype)
+    data = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), pa.array(flat))
+    shapes = pa.array([sample.shape for sample in samples], pa.list_(pa.int32(), axes))
+    return pa.StructArray.from_arrays([data, shapes], ["data", "shape"])
+
+
+def _column(info: ArrayInfo, values: Values, axes: int) -> pa.Array:
+    if info.dtype in STRING_DTYPES:
+        if not all(isinstance(sample, str | bytes) for sample in values):
+            raise InputError(f"a sample of {info.name!r} holds several strings. Leave it out with --arrays")
+        return pa.array(values, pa.binary() if info.dtype == "bytes" else pa.string()).view(_STRINGS[info.dtype])
+    if info.shape is None:
+        return _ragged(info, [np.asarray(sample) for sample in values], axes)
+    flat = pa.array(np.asarray(values, np.dtype(info.dtype)).reshape(-1))
+    if not info.shape:
+        return flat
+    lists = pa.FixedSizeListArray.from_arrays(flat, prod(info.shape))
+    return pa.ExtensionArray.from_storage(pa.fixed_shape_tensor(flat.type, info.shape), lists)
+
+
+def _field(info: ArrayInfo, column: pa.Array) -> pa.Field:
+    # pyarrow knows the variable-shape type by these tags, but has no constructor for it.
+    tags = _VARIABLE_TENSOR if pa.types.is_struct(column.type) else None
+    return pa.field(info.name or _UNNAMED, column.type, metadata=tags)
+
+
+def _check(label: str, arrays: Sequence[ArrayInfo], layout: Layout, codecs: Sequence[str]) -> None:
+    if layout.codec not in (None, *codecs):
+        raise InputError(f"{label} has no codec {layout.codec!r}. Choose from {', '.join(codecs)}")
+    if layout.shard_samples is not None:
+        raise InputError(f"{label} has no shards. Leave the shard size out")
+    if len({info.samples for info in arrays}) != 1:
+        raise InputError(f"{label} needs arrays of one length. Choose them with --arrays")
+    for info in arrays:
+        holds = not info.shape if info.dtype in STRING_DTYPES else info.dtype in _NUMBERS and all(info.shape or ())
+        if not holds:
+            raise InputError(
+                f"{info.name!r} is {info.dtype} of shape {info.shape}, which cannot be written as {label}. "
+                "Leave it out with --arrays"
+            )
+    rows = min(layout.chunk_samples or 1, arrays[0].samples)
+    if rows * max(info.sample_bytes for info in arrays) > _MAX_GROUP_BYTES:
+        raise InputError(f"a chunk of {rows:,} samples would hold over 1 GiB. Give it fewer samples")
+
+
+class _TableWriter:
+    """pyarrow writes into memory, from where only we send bytes on: its writers add a footer when collected."""
+
+    def __init__(
+        self,
+        url: str,
+        options: Mapping[str, Any],
+        arrays: Sequence[ArrayInfo],
+        layout: Layout,
+        start: Callable[[io.BytesIO, pa.Schema], Any],
+    ) -> None:
+        size = layout.chunk_samples or default_chunk_samples(arrays)
+        self._arrays = arrays
+        self._regrouped = [Regrouped(info, size) for info in arrays]
+        self._filesystem, self._path = open_filesystem(url, options)
+        self._start = start
+        self._encoded = io.BytesIO()
+        self._axes = [1] * len(arrays)
+        self._encoder: Any = None
+        self._file: Any = None
+
+    def append(self, batch: Batch) -> None:
+        groups = [
+            regrouped.add(batch[info.name]) for info, regrouped in zip(self._arrays, self._regrouped, strict=True)
+        ]
+        for group in zip(*groups, strict=True):
+            self._write(group)
+
+    def _write(self, group: Sequence[Values]) -> None:
+        if self._file is None:
+            # The type of a ragged column holds its number of axes, which only a sample tells.
+            self._axes = [np.ndim(values[0]) if len(values) else 1 for values in group]
+        columns = [_column(*column) for column in zip(self._arrays, group, self._axes, strict=True)]
+        schema = pa.schema(map(_field, self._arrays, columns))
+        if self._file is None:
+            if not self._filesystem.async_impl:  # An object store would take a folder for a new bucket.
+                self._filesystem.makedirs(self._filesystem._parent(self._path), exist_ok=True)
+            self._file = self._filesystem.open(self._path, "wb")
+            self._encoder = self._start(self._encoded, schema)
+        rows = pa.record_batch(columns, schema=schema)
+        if isinstance(self._encoder, pq.ParquetWriter):
+            self._encoder.write_batch(rows, row_group_size=max(1, len(rows)))
+        else:
+            self._encoder.write_batch(rows)
+        self._send()
+
+    def _send(self) -> None:
+        self._file.write(self._encoded.getvalue())
+        self._encoded.seek(0)
+        self._encoded.truncate()
+
+    def finish(self) -> None:
+        for regrouped in self._regrouped:
+            regrouped.check_whole()
+        if self._file is None:
+            self._write([[] for _ in self._arrays])
+        self._encoder.close()
+        self._send()
+        self._file.close()
+
+
+def arrow_writer(url: str, options: Mapping[str, Any], arrays: Sequence[ArrayInfo], layout: Layout) -> Writer:
+    _check("Arrow", arrays, layout, ("none", "lz4", "zstd"))
+    settings = pa.ipc.IpcWriteOptions(compression=None if layout.codec == "none" else layout.codec)
+    return _TableWriter(
+        url, options, arrays, layout, lambda sink, schema: pa.ipc.new_file(sink, schema, options=settings)
+    )
+
+
+def parquet_writer(url: str, options: Mapping[str, Any], arrays: Sequence[ArrayInfo], layout: Layout) -> Writer:
+    _check("Parquet", arrays, layout, ("none", "gzip", "lz4", "snappy", "zstd"))
+    codec = layout.codec or "snappy"
+    return _TableWriter(
+        url, options, arrays, layout, lambda sink, schema: pq.ParquetWriter(sink, schema, compression=codec)
+    )

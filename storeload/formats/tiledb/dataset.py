@@ -1,0 +1,163 @@
+"""Reads batches from a dense array, or from the dense arrays of a group."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import ceil
+from typing import Any
+
+import numpy as np
+import tiledb
+
+from storeload.errors import InputError
+from storeload.formats.ascending import Ascending
+from storeload.formats.dataset import ArrayInfo, Batch, Dataset
+from storeload.formats.tiledb.config import Config, translated
+from storeload.formats.tiledb.contexts import Contexts, CountedContext
+from storeload.formats.tiledb.dense import DenseArray
+from storeload.formats.tiledb.failures import naming_causes
+from storeload.scenario.model import Target
+from storeload.scenario.plan import Indices
+from storeload.storage.meter import Meter, current_meter
+from storeload.storage.store import Store
+
+MAX_MEMBERS = 1000
+_REPORTED = (
+    "vfs.min_batch_size",
+    "vfs.min_batch_gap",
+    "vfs.max_batch_size",
+    "vfs.min_parallel_size",
+    "vfs.read_ahead_cache_size",
+    "sm.io_concurrency_level",
+    "sm.compute_concurrency_level",
+)
+_REPORTED_BY_STORE = {
+    "s3": ("vfs.s3.max_parallel_ops", "vfs.s3.request_timeout_ms", "vfs.s3.connect_max_tries"),
+    "gs": ("vfs.gcs.max_parallel_ops", "vfs.gcs.request_timeout_ms"),
+}
+
+
+def _members(uri: str, context: tiledb.Ctx) -> Iterator[tuple[str, str | None]]:
+    """The path and URI of each array under a group. One that lies outside it, maybe in another store, has none."""
+    groups, seen = [("", uri)], 0
+    while groups:
+        prefix, uri = groups.pop(0)
+        with tiledb.Group(uri, ctx=context) as group:
+            if (seen := seen + len(group)) > MAX_MEMBERS:
+                raise InputError(f"the group has over {MAX_MEMBERS:,} members. Give the URL of one array")
+            for member in group:
+                place = member.uri.rstrip("/")
+                path = prefix + (member.name or place.rpartition("/")[2])
+                if not place.startswith(f"{group.uri.rstrip('/')}/") or ".." in place.split("/"):
+                    yield path, None
+                elif member.type is tiledb.Group:
+                    groups.append((f"{path}/", place))
+                else:
+                    yield path, place
+
+
+class TileDbDataset(Dataset):
+    """Arrays are opened once, on a context of their own that loads only metadata."""
+
+    counted_by = "TileDB"
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store = store
+        self._shared = CountedContext(config)
+        self._contexts = Contexts(store.url, config)
+        self._open: list[DenseArray] = []
+        self._attributes: dict[str, tuple[DenseArray, tiledb.Attr]] = {}
+        self._running: set[asyncio.Future[Any]] = set()
+        self.arrays: list[ArrayInfo] = []
+
+    def open(self) -> bool:
+        """Blocks. False if there is nothing of TileDB's at the URL."""
+        url, context = self._store.url, self._shared.context
+        with naming_causes():
+            kind = tiledb.object_type(url, ctx=context)
+            if kind == "array":
+                self._add("", url)
+            elif kind == "group":
+                for path, uri in sorted(_members(url, context), key=lambda member: member[0]):
+                    self._add_member(path, uri)
+                if not self.arrays:
+                    raise InputError("the group has no arrays as members. Give the URL of one array")
+        config = context.config()
+        self.settings = {
+            **{name: int(config[name]) for name in (*_REPORTED, *_REPORTED_BY_STORE.get(url[:2], ()))},
+            "fragments": sum(array.fragments for array in self._open),
+            "tiledb": ".".join(map(str, tiledb.libtiledb.version())),
+        }
+        self._shared.count_into(current_meter.get() or Meter())
+        return kind is not None
+
+    def _add_member(self, path: str, uri: str | None) -> None:
+        try:
+            if uri is None:
+                raise InputError(
+                    "the group has it at a URL outside itself. Give that URL, or add it with relative=True"
+                )
+            self._add(path, uri)
+        except InputError as error:
+            self.arrays.append(ArrayInfo.unreadable(path, str(error)))
+
+    def _add(self, path: str, uri: str) -> None:
+        array = DenseArray(uri, self._shared.context)
+        self._open.append(array)
+        for attribute in array.attributes:
+            name = path if path and len(array.attributes) == 1 else f"{path}/{attribute.name}".strip("/")
+            self._attributes[name] = array, attribute
+            self.arrays.append(array.info(name, attribute))
+
+    async def expect(self, concurrent_reads: int) -> None:
+        await self._contexts.expect(concurrent_reads)
+
+    async def read(self, names: Sequence[str], indices: Indices) -> Batch:
+        ascending = Ascending(indices)
+        rows = ascending.rows
+        wanted: dict[DenseArray, dict[str, tiledb.Attr]] = defaultdict(dict)
+        for name in names:
+            array, attribute = self._attributes[name]
+            wanted[array][name] = attribute
+            for tile in np.unique(array.coverage.unwritten(rows) // array.tile_samples).tolist():
+                self._store.missing_chunk(f"part or all of tile {tile} of {name or 'the array'}")
+        meter = current_meter.get() or Meter()
+        own = await self._contexts.take(meter)
+        queries = asyncio.gather(
+            *(asyncio.to_thread(array.read, own.context, [*part.values()], rows) for array, part in wanted.items()),
+            return_exceptions=True,
+        )
+        self._running.add(queries)
+        queries.add_done_callback(self._running.discard)
+        try:
+            results = await asyncio.shield(queries)
+        except asyncio.CancelledError:
+            # A query cannot be stopped. It keeps its context to itself until TileDB gives up.
+            own.count_into(meter, arrived=False)
+            raise
+        failure = next((result for result in results if isinstance(result, BaseException)), None)
+        own.count_into(meter, arrived=failure is None)
+        self._shared.count_into(meter)
+        self._contexts.give_back(own)
+        if failure is not None:
+            raise failure
+        batch: Batch = {}
+        for part, result in zip(wanted.values(), results, strict=True):
+            assert isinstance(result, list)
+            batch.update(zip(part, result, strict=True))
+        return {name: ascending.as_asked(batch[name]) for name in names}
+
+    async def close(self) -> None:
+        self._contexts.close()
+        # Closing an array under a query that still runs would crash TileDB; it is then left to be collected.
+        if not self._running:
+            for array in self._open:
+                array.close()
+
+
+async def open_arrays(store: Store, target: Target) -> Dataset | None:
+    # TileDB does not count its retries, except after SlowDown, and its own 3 s would cut a slow store's answers short.
+    defaults = {"vfs.s3.connect_max_tries": 0, "vfs.s3.request_timeout_ms": ceil(target.read_timeout) * 1000}
+    config = await asyncio.to_thread(translated, store.url, target.storage_options, defaults)
+    dataset = TileDbDataset(store, config)
+    return dataset if await asyncio.to_thread(dataset.open) else None

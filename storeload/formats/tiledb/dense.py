@@ -1,0 +1,125 @@
+"""One open dense array. Its first dimension holds the samples, and each attribute is one of our arrays."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+import tiledb
+from numpy.typing import NDArray
+from tiledb.main import PyQuery
+
+from storeload.errors import InputError
+from storeload.formats.ascending import runs
+from storeload.formats.dataset import ArrayInfo, Values
+from storeload.formats.tiledb.coverage import Coverage
+from storeload.formats.tiledb.failures import naming_causes
+
+UNFINISHED = "storeload_unfinished"
+"""A metadata key that our writer sets until all is written."""
+_OPEN_ENDED = 2**30
+_VARIABLE_CELL_ESTIMATE = 64
+
+
+def _position(coordinate: Any) -> int:
+    return int(coordinate.astype(np.int64) if isinstance(coordinate, np.datetime64 | np.timedelta64) else coordinate)
+
+
+def _bounds(array: tiledb.Array, written: Sequence[Any]) -> list[tuple[int, int]]:
+    """Inclusive. An axis that was declared all but endless, to be appended to, ends where its data does."""
+    current = array.schema.current_domain
+    bounds = []
+    for axis, dimension in enumerate(array.schema.domain):
+        first, last = map(_position, dimension.domain if current.is_empty else current.ndrectangle.range(axis))
+        if last - first >= _OPEN_ENDED:
+            first, last = map(_position, written[axis])
+        bounds.append((first, last))
+    return bounds
+
+
+def _cell(attribute: tiledb.Attr) -> tuple[np.dtype[Any], tuple[int, ...]]:
+    """The type and shape of a fixed-size cell. TileDB gives several numbers in one as a record."""
+    dtype = attribute.dtype
+    return (dtype[0], (len(dtype.names),)) if dtype.names else (dtype, ())
+
+
+class DenseArray:
+    def __init__(self, uri: str, context: tiledb.Ctx) -> None:
+        if tiledb.ArraySchema.load(uri, ctx=context).sparse:
+            raise InputError(
+                "it is a sparse array, whose cells are not numbered like samples. Only dense ones are read"
+            )
+        self._array = tiledb.open(uri, ctx=context)
+        written = self._array.nonempty_domain()
+        if UNFINISHED in self._array.meta:
+            raise InputError("writing it was interrupted. Convert it again")
+        if written is None:
+            raise InputError("nothing has been written to it. Check that it was written to the end")
+        self.attributes: list[tiledb.Attr] = list(self._array.schema)
+        self._bounds = _bounds(self._array, written)
+        self._shape = tuple(last - first + 1 for first, last in self._bounds)
+        self.tile_samples = _position(self._array.schema.domain.dim(0).tile or self._shape[0])
+        fragments = tiledb.array_fragments(uri, ctx=context).nonempty_domain
+        self.fragments = len(fragments)
+        boxes = [
+            [
+                (_position(start) - first, _position(end) - first + 1)
+                for (start, end), (first, _) in zip(box, self._bounds, strict=True)
+            ]
+            for box in fragments
+        ]
+        self.coverage = Coverage(np.array(boxes, np.int64), self._shape)
+
+    def info(self, name: str, attribute: tiledb.Attr) -> ArrayInfo:
+        inner = self._shape[1:]
+        shape: tuple[int, ...] | None
+        if attribute.isvar:
+            is_text = attribute.dtype.kind == "U" or attribute.isascii
+            label = "text" if is_text else "bytes" if attribute.dtype.kind == "S" else attribute.dtype.name
+            shape, size = None, prod(inner) * _VARIABLE_CELL_ESTIMATE
+        else:
+            dtype, cell = _cell(attribute)
+            label, shape, size = str(dtype), (*inner, *cell), prod(inner) * attribute.dtype.itemsize
+        filters = [type(step).__name__.removesuffix("Filter").lower() for step in attribute.filters]
+        return ArrayInfo(name, label, self._shape[0], shape, size, self.tile_samples, "+".join(filters) or "none")
+
+    def read(self, context: tiledb.Ctx, attributes: Sequence[tiledb.Attr], rows: NDArray[np.int64]) -> list[Values]:
+        """`rows` ascend. This is `multi_index`, except that the I/O goes through the context given."""
+        origin = self._bounds[0][0]
+        ranges = [[(origin + run[0], origin + run[-1]) for run in runs(rows)], *([axis] for axis in self._bounds[1:])]
+        names = tuple(attribute._internal_name for attribute in attributes)
+        with naming_causes():
+            query = PyQuery(context, self._array, names, (), tiledb.libtiledb.LayoutType.ROW_MAJOR, False)
+            subarray = tiledb.Subarray(self._array, context)
+            subarray.add_ranges(ranges)
+            query.set_subarray(subarray)
+            query.submit()
+        results = query.results()
+        shape = (len(rows), *self._shape[1:])
+        return [_values(query, attribute, shape, *results[attribute._internal_name]) for attribute in attributes]
+
+    def close(self) -> None:
+        self._array.close()
+
+
+def _values(
+    query: PyQuery,
+    attribute: tiledb.Attr,
+    shape: tuple[int, ...],
+    data: NDArray[np.uint8],
+    offsets: NDArray[np.uint64],
+    validity: NDArray[np.uint8],
+) -> Values:
+    """A null is zero, or empty."""
+    nulls = np.flatnonzero(validity == 0) if attribute.isnullable else np.empty(0, np.intp)
+    if attribute.isvar:
+        cells = query.unpack_buffer(attribute._internal_name, data, offsets)
+        for position in nulls:
+            cells[position] = cells[position][:0]
+        if attribute.isascii:
+            cells[:] = [cell.decode() for cell in cells]
+        return list(cells.reshape(shape))
+    dtype, cell = _cell(attribute)
+    values = data.view(dtype).reshape(-1, *cell)
+    values[nulls] = np.zeros((), dtype)
+    return values.reshape(*shape, *cell)

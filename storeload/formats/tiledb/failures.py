@@ -1,0 +1,44 @@
+"""Names the cause of a TileDB error, which comes only as text."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import tiledb
+
+from storeload.errors import Cause, ReadError
+from storeload.storage.causes import status_cause
+
+_CURL_CODE = re.compile(r"(?:curlCode: |CURL error \[)(\d+)")
+_CURL_CAUSES = {
+    6: Cause.NO_CONNECTION,
+    7: Cause.NO_CONNECTION,
+    18: Cause.SHORT_BODY,
+    28: Cause.TIMEOUT,
+    35: Cause.NO_CONNECTION,
+    52: Cause.RESET,
+    55: Cause.RESET,
+    56: Cause.RESET,
+    60: Cause.NO_CONNECTION,
+}
+_STATUS = re.compile(r"HTTP (?:response|status) code\W+([45]\d\d)", re.I)
+_PHRASES = {
+    "Permission denied": Cause.DENIED,
+    "No such file": Cause.NOT_FOUND,
+}
+
+
+def _cause(text: str) -> str:
+    if code := _CURL_CODE.search(text):
+        return _CURL_CAUSES.get(int(code[1]), Cause.STORAGE)
+    if status := _STATUS.search(text):
+        return status_cause(int(status[1])) or Cause.NOT_FOUND
+    return next((cause for phrase, cause in _PHRASES.items() if phrase in text), Cause.UNDECODABLE)
+
+
+@contextmanager
+def naming_causes() -> Iterator[None]:
+    try:
+        yield
+    except tiledb.TileDBError as error:
+        raise ReadError(_cause(str(error)), str(error)) from error

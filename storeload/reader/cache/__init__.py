@@ -1,0 +1,1 @@
+"""`--cache`: keeps decoded samples in front of a dataset."""

@@ -1,0 +1,83 @@
+import pytest
+
+from storeload.results.pairing import compare
+from tests.support.records import outcome, result, target
+
+WORKLOAD = target().workload.model_dump()
+IMAGES = {"name": "images", "dtype": "uint8", "shape": [28, 28], "sample_bytes": 784}
+
+
+def once(base, head):
+    return compare([(result(base), result(head))], 0.1)
+
+
+def verdicts(comparison, position=0):
+    return {measure.metric: measure.verdict for measure in comparison.targets[position].measures}
+
+
+def test_one_pair_judges_counts_but_not_timings():
+    comparison = once(target(), target(slowdown=2, requests_per_batch=8))
+    assert comparison.verdict == "regressed"
+    assert verdicts(comparison) == {
+        "samples_per_s": "inconclusive",
+        "p50_ms": "inconclusive",
+        "requests_per_batch": "regressed",
+        "bytes_per_batch": "unchanged",
+    }
+
+
+def test_targets_are_matched_by_name_in_any_order():
+    pair = result(target("a"), target("b")), result(target("b", slowdown=1.5), target("a"))
+    comparison = compare([pair] * 3, 0.1)
+    assert [(each.name, each.verdict) for each in comparison.targets] == [("a", "unchanged"), ("b", "regressed")]
+    assert comparison.tests == 4
+    assert comparison.targets[1].measures[1].head_runs == [120] * 3
+
+
+@pytest.mark.parametrize(
+    ("head", "reason"),
+    [
+        (result(target(failures=3, errors={"timeout": 3})), "Head: 3 of 1,003 reads of mnist failed (timeout)"),
+        (result(complete=False, ended_by="interrupt"), "cut short (interrupt)"),
+        (result(target(batches=0)), "finished no batch"),
+        (result(target(workload=WORKLOAD | {"batch_size": 64})), "batch size 256 against 64"),
+        (result(target(workload=WORKLOAD | {"users": 1})), "users 8 against 1"),
+        (result(target(workload=WORKLOAD | {"arrays": [IMAGES]})), "images uint8 [28, 28]"),
+        (result(scenario={"rate": 5}), "rate is unset against 5"),
+        (result(target(), target("extra")), "only one side has these targets: extra"),
+        (result(target(missing_chunks=4000)), "0 missing chunks against 4,000"),
+    ],
+)
+def test_a_flawed_or_different_run_is_invalid_with_the_reason(head, reason):
+    comparison = compare([(result(), head)], 0.1)
+    assert (comparison.verdict, comparison.targets) == ("invalid", [])
+    assert reason in " ".join(comparison.reasons)
+
+
+def test_the_same_data_may_be_stored_elsewhere_and_in_other_chunks():
+    base = target("old", url="s3://b/old", workload=WORKLOAD | {"arrays": [IMAGES | {"chunk_samples": 64}]})
+    head = target("new", url="gs://b/new", workload=WORKLOAD | {"arrays": [IMAGES | {"chunk_samples": 256}]})
+    comparison = once(base, head)
+    assert comparison.reasons == []
+    assert [(each.base, each.head) for each in comparison.differences] == [("s3://b/old", "gs://b/new")]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [target(requests=None, wire_bytes=None), target(counted_by="TileDB"), target(cache="memory", batches=2000)],
+)
+def test_counts_that_mean_different_things_are_left_out(head):
+    assert list(verdicts(once(target(), head))) == ["samples_per_s", "p50_ms"]
+
+
+@pytest.mark.parametrize(("values", "shown"), [([90, 130, 95], (95, True)), ([90, 130, 95, 101], (101, False))])
+def test_a_threshold_is_missed_when_half_of_the_heads_runs_miss_it(values, shown):
+    pairs = [(result(), result(thresholds=[outcome(value < 100, value)])) for value in values]
+    assert [(each.value, each.passed) for each in compare(pairs, 0.1).thresholds] == [shown]
+
+
+def test_a_warning_is_given_once_and_names_its_side():
+    pairs = [
+        (result(warnings=["Simulated."]), result(warnings=["Simulated.", f"Busy {n}% of the time."])) for n in (91, 95)
+    ]
+    assert compare(pairs, 0.1).warnings == ["Simulated.", "Head only: Busy 95% of the time."]
