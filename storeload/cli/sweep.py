@@ -1,16 +1,16 @@
 """`storeload sweep`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from storeload.cli.compare import Results, results_folder
+from storeload.cli.run import find_scenario
 from storeload.errors import ExitCode
 
 
 def sweep(
-    scenario: Annotated[Path, typer.Argument(help="A scenario file, usually with a [matrix] table.")],
+    scenario: Annotated[str, typer.Argument(help="A file or a shipped scenario, usually with a [matrix] table.")],
     results: Results = None,
     target: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this target. Repeatable.")] = None,
     repeats: Annotated[int | None, typer.Option(min=1, max=100, help="Runs of each cell; wins over the file.")] = None,
@@ -21,9 +21,10 @@ def sweep(
     from storeload.runs.cells import plan, run_cells
     from storeload.scenario.file import read_scenario_file
 
-    record = plan(read_scenario_file(scenario), target or [], repeats)
+    file = find_scenario(scenario)
+    record = plan(read_scenario_file(file), target or [], repeats)
     folder = results_folder(results)
-    run_cells(record, scenario.expanduser().absolute(), folder)
+    run_cells(record, file.absolute(), folder)
     print_document(summarise(record))
     print(f"\nResults are in {folder}")
     if not record.complete or any(cell.failed for cell in record.cells):
