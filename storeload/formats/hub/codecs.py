@@ -9,7 +9,7 @@ import lz4.block
 import lz4.frame
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from storeload.formats.hub.damage import require
 
@@ -46,7 +46,7 @@ def decode_image(data: Buffer, codec: str, most_values: int) -> NDArray[Any]:
         image = Image.open(io.BytesIO(data), formats=["JPEG" if codec == "mpo" else codec.upper()])
         require(image.width * image.height <= most_values, f"it is {image.width} x {image.height}, which is too large")
         return np.asarray(image)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError(f"not a {codec} image") from None
     except Exception as error:  # Pillow's plugins share no exception class.
         raise ValueError(f"a damaged {codec} image ({error})") from None

@@ -38,8 +38,11 @@ def import_deeplake() -> ModuleType:
     earlier = sys.modules.get("nest_asyncio")
     sys.modules["nest_asyncio"] = None  # type: ignore[assignment]
     try:
-        return import_module("deeplake")
+        deeplake = import_module("deeplake")
     finally:
         del sys.modules["nest_asyncio"]
         if earlier is not None:
             sys.modules["nest_asyncio"] = earlier
+    # This module looks up the user's name, and copes only with a file that is absent.
+    vars(import_module("deeplake.client.utils")).update(REPORTING_CONFIG_FILE_PATH="")
+    return deeplake

@@ -75,7 +75,7 @@ class _Chunks(ChunkObjects):
         def chunk(position: Position) -> str:
             return prefix + ".".join(map(str, position))
 
-        self._suffix = lambda position: suffix(chunk(position))
+        self._suffix: Callable[[Position], str | None] = lambda position: suffix(chunk(position))
         super().__init__(store, lambda position: f"{folder}/{chunk(position)}{self._suffix(position) or ''}")
 
     async def fetch(self, positions: Sequence[Position]) -> Sequence[Encoded | None]:

@@ -12,7 +12,8 @@ from storeload.formats.hub.indexes import Integers
 
 
 def items_of(starts: Integers, lengths: Integers) -> Integers:
-    return (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
+    shifts: Integers = (starts - lengths.cumsum() + lengths).repeat(lengths)
+    return shifts + np.arange(len(shifts))
 
 
 def join_items(tensor: Tensor, items: Values) -> NDArray[Any]:

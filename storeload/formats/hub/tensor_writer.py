@@ -70,7 +70,7 @@ class TensorWriter:
             if values.size != 1:
                 raise InputError(f"Hub cannot hold {self.key!r}: a text sample must be a single string. Leave it out")
             return (1,), values.item().encode()
-        if self._image_codec and values.size and not is_image(self._dtype, values.shape, self._image_codec):
+        if self._image_codec and not is_image(self._dtype, values.shape, self._image_codec):
             if self._samples:
                 raise InputError(f"{self.key!r} has a sample of shape {values.shape}, which is no image. Choose lz4")
             self._image_codec = None
@@ -115,7 +115,7 @@ class TensorWriter:
             self._flush()
         ids = np.arange(len(self._last), dtype=np.uint64) + np.uint64(_FIRST_ID)
         self._put(f"{self.key}/chunks_index/unsharded", ChunkIndex(ids, np.array(self._last, np.int64)).encode())
-        meta = {
+        meta: dict[str, Any] = {
             "name": self.key,
             "version": WRITTEN_VERSION,
             "htype": self._dtype if self._dtype in TEXT_DTYPES else "generic",
