@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from storeload.errors import InputError, suggestion
+from storeload.scenario.caches import cache_conflicts
 from storeload.scenario.file import ScenarioFile
 from storeload.scenario.model import Format, RunSettings, Scenario, Target, TargetSettings, TargetTable
 from storeload.scenario.problems import flag_name, problems_in, refuse_if_any
@@ -109,9 +110,9 @@ def _conflicts(run: RunSettings, targets: Sequence[Target], flags: ScenarioFile)
     for key, owner in _ONLY_FOR.items():
         if getattr(flags, key) and all(target.format != owner for target in targets):
             yield f"{flag_name([key])} is only for {owner} targets"
-    for target in targets:
-        if target.cache == "readonly" and target.cache_preload is None:
-            yield f"{target.name}: the readonly cache needs cache_preload, a file that a run with cache_preserve wrote"
+    if flags.network and all(target.sample is None for target in targets):
+        yield "--network is only for samples in the sandbox; a real store has its own. Leave it out, or leave out -H"
+    yield from cache_conflicts(targets)
 
 
 def _tables(file: ScenarioFile, host: str | None, sources: Sequence[tuple[Format, str | None]]) -> list[TargetTable]:
