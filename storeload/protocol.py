@@ -7,6 +7,7 @@ Answers come as their work ends, in any order. When the socket closes, the reade
 """
 
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 import msgpack
@@ -27,11 +28,26 @@ class Request(IntEnum):
     """None -> None, or the text of what went wrong."""
 
 
+class SharedFile(BaseModel):
+    """A file that has lost its name, and is reached through the process that holds it open."""
+
+    path: str
+    token: str
+    """Part of the name that it had. On another machine, or later on, the path leads to some other file."""
+
+    def is_at(self, path: str) -> bool:
+        try:
+            return self.token in Path(path).readlink().name
+        except OSError:
+            return False
+
+
 class Opening(BaseModel):
     target: Target
     seed: int
     read_timeout: float
     users: int
+    cache_file: SharedFile | None = None
 
 
 class Opened(BaseModel):
@@ -45,6 +61,8 @@ class Opened(BaseModel):
     requests: int
     """For opening and the trial batch together, as is `wire_bytes`."""
     wire_bytes: int
+    filled_cache: str | None = None
+    """Names the cache that this reader fills; readers that share one give the same name."""
 
 
 def unpacker() -> msgpack.Unpacker:

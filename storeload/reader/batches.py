@@ -10,6 +10,7 @@ from storeload.formats.refusals import detail
 from storeload.formats.selection import Selection
 from storeload.formats.values import decoded_size
 from storeload.protocol import Opening
+from storeload.reader.cache.dataset import CachedDataset, Lookup
 from storeload.reader.checksums import Verifier
 from storeload.results.figures import Figures
 from storeload.scenario.plan import Plan
@@ -48,6 +49,7 @@ class Batches:
     def __init__(self, opening: Opening, dataset: Dataset, selection: Selection) -> None:
         target = opening.target
         self.plan = Plan(selection.samples, target.batch_size, target.order, opening.seed)
+        self.cache: CachedDataset | None = None
         self._opening = opening
         self._dataset = dataset
         self._names = [info.name for info in selection.arrays]
@@ -58,18 +60,28 @@ class Batches:
         indices = self.plan.indices(number)
         meter = Meter()
         current_meter.set(meter)
+        cache = self.cache if number >= 0 else None  # The warm-up leaves the first epoch cold.
         started = perf_counter()
         try:
             async with asyncio.timeout(self._opening.read_timeout):
-                batch = await self._dataset.read(self._names, indices)
+                if cache is None:
+                    lookup = Lookup(await self._dataset.read(self._names, indices), hits=0)
+                else:
+                    lookup = await cache.read(indices)
+            batch = lookup.batch
             seconds = perf_counter() - started - meter.untimed_seconds
             size = sum(map(decoded_size, batch.values()))
             if self._verifier is not None and number >= 0:
                 await decoding(size, self._verifier.check, batch, indices)
+            if cache is not None:
+                started_keeping = perf_counter()
+                await cache.keep(lookup)
+                seconds += perf_counter() - started_keeping
         except (Exception, asyncio.CancelledError) as error:
             self._fail(error, meter, perf_counter() - started, answer)
         else:
-            answer(_figures(meter, seconds, len(indices), size))
+            figures = _figures(meter, seconds, len(indices), size)
+            answer(figures._replace(cache_hits=lookup.hits) if lookup.hits else figures)
 
     async def expect(self, users: int, answer: Answer) -> None:
         meter = Meter()

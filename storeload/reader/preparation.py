@@ -1,7 +1,8 @@
 """What a reader does before the run's clock starts: open the dataset, check the settings, read a trial batch."""
 
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from time import perf_counter, process_time
+from uuid import uuid4
 
 from pydantic import ByteSize
 
@@ -11,6 +12,7 @@ from storeload.formats.refusals import TargetError
 from storeload.formats.selection import Selection, select
 from storeload.protocol import Opened, Opening
 from storeload.reader.batches import Batches, answered
+from storeload.reader.cache.opening import open_cache
 from storeload.results.figures import Figures
 from storeload.results.record import ArraySummary
 from storeload.scenario.model import Target
@@ -48,6 +50,12 @@ async def _trials(batches: Batches, opening: Opening) -> list[Figures]:
     )
 
 
+def _filled_cache(opening: Opening) -> str | None:
+    if opening.target.cache == "none" or opening.target.cache_preload:
+        return None
+    return opening.cache_file.token if opening.cache_file else uuid4().hex
+
+
 async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Opened]:
     target = opening.target.model_copy(update={"read_timeout": opening.read_timeout})
     started, cpu_before = perf_counter(), process_time()
@@ -60,6 +68,10 @@ async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Ope
         _check_size(target, selection)
         batches = Batches(opening, dataset, selection)
         trials = await _trials(batches, opening)
+        with metering() as caching:
+            if target.cache != "none":
+                files = stack.enter_context(ExitStack())
+                batches.cache = await open_cache(target, opening.cache_file, dataset, selection, files)
         readying = await answered(batches.expect, opening.users)
         if readying.cause:
             raise InputError(f"cannot get ready for {opening.users} users: {readying.detail}. Try fewer.")
@@ -68,9 +80,9 @@ async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Ope
     notes = [selection.note] if selection.note else []
     if _CACHING_PROTOCOLS.intersection(protocols(target.url)):
         notes.append("the URL puts an fsspec cache before the store, so repeated reads measure the local disk")
-    requests = meter.requests + sum(figures.requests for figures in (*trials, readying))
+    requests = meter.requests + caching.requests + sum(figures.requests for figures in (*trials, readying))
     # A loader that never touches the filesystem it is given reads by some way that cannot be counted.
-    counted = store.metered and requests > 0
+    counted = store.metered and requests > caching.requests
     return batches, Opened(
         samples=selection.samples,
         arrays=[ArraySummary.model_validate(info, from_attributes=True) for info in selection.arrays],
@@ -80,5 +92,6 @@ async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Ope
         open_seconds=open_seconds,
         open_requests=meter.requests,
         requests=requests,
-        wire_bytes=meter.wire_bytes + sum(figures.wire_bytes for figures in (*trials, readying)),
+        wire_bytes=meter.wire_bytes + caching.wire_bytes + sum(figures.wire_bytes for figures in (*trials, readying)),
+        filled_cache=_filled_cache(opening),
     )

@@ -51,6 +51,14 @@ class Coordinator:
                     f"{course.target.url}: its traffic cannot be counted, so no budget can be kept. Use -t or --epochs."
                 )
 
+    def check_caches_can_be_preserved(self) -> None:
+        for course in self.courses:
+            if course.target.cache_preserve and len(course.caches) > 1:
+                raise InputError(
+                    f"{course.target.name}: --cache-preserve needs one cache, and the readers would fill "
+                    f"{len(course.caches)}. Use --cache multiprocess on one machine, or a single reader."
+                )
+
     def on_seat(self, worker: str, ticket: int, user_class: str) -> None:
         def crowding(index: int) -> tuple[bool, float]:
             users = self.courses[index].users.total()

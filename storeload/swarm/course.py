@@ -29,6 +29,8 @@ class Course:
         self.opened = first
         self.users: Counter[str] = Counter()
         self.readers = self.abandoned = 0
+        self.caches: set[str] = set()
+        """Those that the readers fill."""
         self.setup = Setup(requests=0, wire_bytes=0)
         self.window: Window | None = None
         self.parked: dict[str, tuple[int, int]] = {}
@@ -46,6 +48,8 @@ class Course:
 
     def add_reader(self, opened: Opened) -> None:
         self.readers += 1
+        if opened.filled_cache:
+            self.caches.add(opened.filled_cache)
         self._setup_requests += opened.requests
         self._setup_bytes += opened.wire_bytes
         self.setup.open_seconds = max(self.setup.open_seconds, opened.open_seconds)
@@ -124,6 +128,11 @@ class Course:
     def warnings(self, result: TargetResult, stopped_at: float) -> Iterator[str]:
         yield from target_warnings(result)
         yield from (f"{note}." for note in self.opened.notes)
+        if len(self.caches) > 1:
+            yield (
+                f"the readers filled {len(self.caches)} separate caches, so a sample hit only where it had been read "
+                "before. For one, use --cache multiprocess on one machine, or --cache-preload."
+            )
         if self.ledger.total and not self.ledger.done:
             yield f"the run ended after {self.ledger.settled:,} of the {self.ledger.total:,} batches of its epochs."
         if self.abandoned:

@@ -11,8 +11,9 @@ from gevent.event import Event
 from locust.event import EventHook
 
 from storeload.errors import InputError
-from storeload.protocol import Opening
+from storeload.protocol import Opening, SharedFile
 from storeload.scenario.model import Scenario, Target
+from storeload.swarm.cache_files import CacheFiles
 from storeload.swarm.link import Clock, Outbox
 from storeload.swarm.pool import Slot
 from storeload.swarm.post import Post
@@ -45,17 +46,18 @@ class Crew:
         self._spare_cores = spare_cores
         self._with_own_secrets = with_own_secrets
         self._posts: list[Post] = []
+        self._cache_files = CacheFiles()
         self._tickets = count()
         self._unseated: dict[int, Seat] = {}
         self._working: gevent.Greenlet | None = None
         self._halting: gevent.Greenlet | None = None
         self._give_up_at = 0.0
 
-    def on_prepare(self, scenario: dict[str, Any], users: int, may_grow: bool, workers: int) -> None:
+    def on_prepare(self, scenario: dict[str, Any], users: int, may_grow: bool, workers: int, files: list[Any]) -> None:
         if self._working is None:  # The coordinator repeats itself until it hears back.
-            self._working = gevent.spawn(self._prepare, scenario, users, may_grow, workers)
+            self._working = gevent.spawn(self._prepare, scenario, users, may_grow, workers, files)
 
-    def _prepare(self, settings: dict[str, Any], users: int, may_grow: bool, workers: int) -> None:
+    def _prepare(self, settings: dict[str, Any], users: int, may_grow: bool, workers: int, files: list[Any]) -> None:
         try:
             scenario = Scenario.model_validate(settings)
             for index, target in enumerate(scenario.targets):
@@ -66,6 +68,7 @@ class Crew:
                     seed=scenario.seed,
                     read_timeout=scenario.read_timeout,
                     users=ceil(own_users / readers),
+                    cache_file=self._cache_files.file_for(target, files[index] and SharedFile(**files[index])),
                 )
                 self._posts.append(Post(index, scenario, opening, readers, self.outbox, self._requests))
                 self._posts[-1].warmup_workers = workers
@@ -81,7 +84,8 @@ class Crew:
         if scenario.readers:
             return readers
         # These caches belong to one process, so each further reader would lower the hit ratio.
-        return 1 if target.cache in ("memory", "file") else min(readers, most_users or readers)
+        alone = target.cache in ("memory", "file") and not target.cache_preload
+        return 1 if alone else min(readers, most_users or readers)
 
     def on_go(self, now: float) -> None:
         clock = Clock(now)
@@ -146,5 +150,6 @@ class Crew:
             for post in self._posts
             for slot in post.slots
         ]
-        problems = [problem for task in closing if (problem := task.get())]
+        problems = list(dict.fromkeys(problem for task in closing if (problem := task.get())))
+        self._cache_files.close()
         self.outbox.send("halted", abandoned=abandoned, problems=problems)

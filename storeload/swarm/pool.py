@@ -68,6 +68,8 @@ class Slot:
         self.ready.clear()
         answer = self.process.call(Request.CLOSE) if was_ready and in_order else None
         self.process.kill()
+        if (path := self._opening.target.cache_preserve) and (answer is DIED or not (was_ready and in_order)):
+            return f"--cache-preserve {path}: it may not have been written, as a reader was cut off. Run again."
         return answer if isinstance(answer, str) else None
 
     def _died(self) -> None:

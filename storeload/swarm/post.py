@@ -12,6 +12,7 @@ from locust.event import EventHook
 
 from storeload.protocol import Opening
 from storeload.results.figures import Figures
+from storeload.results.labels import label
 from storeload.scenario.model import Scenario
 from storeload.swarm.feed import ExhaustedError, Feed
 from storeload.swarm.link import Clock, Outbox
@@ -47,7 +48,8 @@ class Post:
         self._target = opening.target
         self._rate = scenario.rate_of(opening.target)
         self._outbox = outbox
-        self._fire = partial(requests.fire, request_type=self._target.format, name=self._target.name, context={})
+        name = label(self._target.name, self._target.cache)
+        self._fire = partial(requests.fire, request_type=self._target.format, name=name, context={})
         self._landed: list[tuple[int, float, float, float, Figures]] = []
         self._causes_seen: set[str] = set()
         self._warmups = 0

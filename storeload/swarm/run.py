@@ -16,6 +16,7 @@ from storeload.scenario.build import merged
 from storeload.scenario.model import Scenario, Target
 from storeload.scenario.sandbox import Network
 from storeload.scenario.secrets import public
+from storeload.swarm.cache_files import CacheFiles
 from storeload.swarm.coordinator import Coordinator
 from storeload.swarm.crew import REPORT_SECONDS
 from storeload.swarm.link import TO_CREW, Clock, Outbox
@@ -44,6 +45,7 @@ class Run:
         self._runner = runner
         self._end = end
         self._sandboxes: dict[int, Sandbox] = {}
+        self._cache_files = CacheFiles()
         self._orders: dict[str, Any] = {}
         self._refused: set[str] = set()
         self._watching: gevent.Greenlet | None = None
@@ -71,9 +73,11 @@ class Run:
                 "users": users,
                 "may_grow": may_grow,
                 "workers": len(workers),
+                "files": [file and file.model_dump() for file in map(self._cache_files.file_for, targets)],
             }
             self._await_prepared(workers)
             self.coordinator.check_budget_can_be_kept()
+            self.coordinator.check_caches_can_be_preserved()
         except BaseException:
             self.discard()
             raise
@@ -174,6 +178,7 @@ class Run:
                 self._warn(f"worker {worker} was lost before its last report, so its last batches are not counted.")
             gevent.sleep(_POLL_SECONDS)
         self._stop_sandboxes()
+        self._cache_files.close()
 
     def _order_halt(self, grace: float) -> None:
         self.outbox.send("halt", grace=grace, stop_at=self.stopped_at)
@@ -182,6 +187,7 @@ class Run:
         """Ends a run that never started."""
         self.outbox.send("halt", grace=0)
         self._stop_sandboxes()
+        self._cache_files.close()
 
     def _stop_sandboxes(self) -> None:
         while self._sandboxes:

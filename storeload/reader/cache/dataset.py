@@ -34,7 +34,7 @@ class CachedDataset:
 
     def __init__(self, dataset: Dataset, names: Sequence[str], slots: Slots) -> None:
         self._dataset = dataset
-        self._names = sorted(names)
+        self.names = sorted(names)
         self._slots = slots
 
     def record_of(self, index: int) -> bytes | None:
@@ -47,13 +47,13 @@ class CachedDataset:
         missed = [index for index, record in zip(positions, found, strict=True) if record is None]
         hits = len(positions) - len(missed)
         if not missed:
-            return Lookup(to_batch(list(filter(None, found)), self._names), hits)
-        batch = await self._dataset.read(self._names, _as_indices(missed) if hits else indices)
-        records: Iterable[bytes] = to_records(batch, self._names, missed)
+            return Lookup(to_batch(list(filter(None, found)), self.names), hits)
+        batch = await self._dataset.read(self.names, _as_indices(missed) if hits else indices)
+        records: Iterable[bytes] = to_records(batch, self.names, missed)
         if hits:
             records = list(records)
             fresh = iter(records)
-            batch = to_batch([record or next(fresh) for record in found], self._names)
+            batch = to_batch([record or next(fresh) for record in found], self.names)
         # A kept fill value would pass for data in every later epoch, and which samples got one is not known.
         filled = (meter := current_meter.get()) is not None and meter.missing_chunks
         return Lookup(batch, hits, () if filled or self._slots.frozen else zip(missed, records, strict=True))

@@ -1,7 +1,9 @@
 """What a preserved cache must have in common with a run for its samples to be that run's."""
 
-import os
+import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
 from typing import Self
 
 from pydantic import BaseModel
@@ -9,29 +11,34 @@ from pydantic import BaseModel
 from storeload.formats.dataset import Dataset
 from storeload.formats.selection import Selection
 from storeload.scenario.model import Target
-from storeload.scenario.secrets import scrub
-from storeload.storage.opening import protocols
+from storeload.storage.opening import open_store, protocols
 
-_ENDPOINT_VARIABLES = {"s3": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), "gs": ("STORAGE_EMULATOR_HOST",)}
+_VERSION_KEYS = ("ETag", "etag", "mtime")
+"""As s3fs, gcsfs and the local filesystem name what changes when a file is written."""
 
 
-def _endpoint(target: Target) -> str | None:
-    protocol = protocols(target.url)[-1]
-    options = target.storage_options.get(protocol, target.storage_options)  # A chained URL has a table for each link.
-    candidates = (
-        options.get("endpoint_url"),
-        options.get("client_kwargs", {}).get("endpoint_url"),
-        options.get("host"),
-        *map(os.environ.get, _ENDPOINT_VARIABLES.get(protocol, ())),
-    )
-    return next((scrub(str(found), {}).rstrip("/") for found in candidates if found), None)
+async def _files_digest(target: Target) -> str | None:
+    """Changes with any of the dataset's files. None where they cannot be listed within the read time-out."""
+    if target.sample or protocols(target.url)[-1] in ("http", "https"):
+        return None
+    with suppress(Exception):
+        # A store of its own, since a filesystem remembers listings and would then spare the run some requests.
+        store = await open_store(target.url, target.storage_options)
+        try:
+            async with asyncio.timeout(target.read_timeout):
+                files = await store.async_fs._find(store.root, detail=True)
+        finally:
+            await store.close()
+        own = str(target.cache_preload or target.cache_preserve)
+        versions = [(name, info["size"], *map(info.get, _VERSION_KEYS)) for name, info in files.items() if name != own]
+        return sha256(repr(sorted(versions)).encode()).hexdigest()
+    return None
 
 
 class Identity(BaseModel):
     """Holds no secret. The client and transport are left out, since all of them decode the same values."""
 
     dataset: str
-    endpoint: str | None
     format: str
     commit: str | None
     loader: str | None
@@ -39,14 +46,14 @@ class Identity(BaseModel):
     """In the order of their parts in a record."""
     encodings: list[str]
     samples: int
+    files: str | None
 
     @classmethod
-    def of(cls, target: Target, dataset: Dataset, selection: Selection) -> Self:
+    async def of(cls, target: Target, dataset: Dataset, selection: Selection) -> Self:
         arrays = sorted(selection.arrays, key=lambda info: info.name)
         return cls(
             # The sandbox has a new port in each run, and a sample's file name is a digest of all that decides it.
             dataset=f"sample {target.url.rpartition('/')[2]}" if target.sample else target.url,
-            endpoint=None if target.sample else _endpoint(target),
             format=target.format,
             commit=dataset.settings.get("commit"),
             loader=None if target.client in ("library", "direct") else target.client,
@@ -55,9 +62,13 @@ class Identity(BaseModel):
                 f"{info.name} {encoding.kind}" for info in arrays if (encoding := target.encodings.get(info.name))
             ],
             samples=selection.samples,
+            files=await _files_digest(target),
         )
 
     def differences(self, wanted: Self) -> Iterator[str]:
         for (key, there), (_, here) in zip(self, wanted, strict=True):
-            if there != here:
+            if there != here and key != "files":
                 yield f"{key} {there or 'none'} in the file, {here or 'none'} here"
+
+    def files_differ(self, wanted: Self) -> bool:
+        return bool(self.files and wanted.files) and self.files != wanted.files

@@ -68,6 +68,8 @@ class Preserved:
             raise broken from None
         if differences := "; ".join(stored.differences(identity)):
             raise InputError(f"made from another dataset ({differences}). {REMAKE}")
+        if stored.files_differ(identity):
+            raise InputError(f"the dataset's files have changed since it was made. {REMAKE}")
         if records_end < identity.samples * SLOT_BYTES:
             raise broken
         file.seek(0)

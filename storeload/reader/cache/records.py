@@ -121,7 +121,7 @@ def to_batch(records: Sequence[bytes], names: Sequence[str]) -> Batch:
         _layout(record[_LENGTH_BYTES : _LENGTH_BYTES + int.from_bytes(record[:_LENGTH_BYTES], "little")])
         for record in records
     ]
-    views = list(map(memoryview, records))
+    views = [memoryview(record) for record in records]
     return {
         name: _values(
             [layout[column][0] for layout in layouts],

@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 from math import inf
 from tempfile import TemporaryFile, gettempdir
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 from storeload.errors import InputError, require_extra
 from storeload.reader.cache.preserved import SLOT_BYTES, Preserved, descriptor_path, empty_index
@@ -25,6 +25,12 @@ class Slots(Protocol):
     def get(self, index: int) -> bytes | None: ...
 
     def put(self, index: int, record: bytes) -> None: ...
+
+
+def require_pfio() -> None:
+    if not sys.platform.startswith("linux"):
+        raise InputError("pfio's caches need Linux. Use --cache memory.")
+    require_extra("cache", "pfio")
 
 
 class MemorySlots:
@@ -48,9 +54,6 @@ class PfioSlots:
     """pfio's own `get` and `put`, on a file that has no name and so cannot be left behind."""
 
     def __init__(self, kind: Cache, samples: int, stack: ExitStack) -> None:
-        require_extra("cache", "pfio")
-        if not sys.platform.startswith("linux"):
-            raise InputError("pfio's caches need Linux. Use --cache memory")
         import pfio.cache
 
         try:
@@ -66,23 +69,24 @@ class PfioSlots:
         self._cache.preload(descriptor_path(preserved.file.fileno()))
         self.get(0)  # The multiprocess class opens its file only now, and for writing.
 
-    def start_empty(self, limit: int | None, shared: int | None) -> None:
-        """`shared` is the descriptor of a file that other readers use too, and may have begun to fill."""
+    def start_empty(self, limit: int | None, shared: IO[bytes] | None) -> None:
+        """`shared` is a file that other readers use too, and may have begun to fill."""
         cache, index_bytes = self._cache, self._cache.length * SLOT_BYTES
         cache.cache_size_limit = None if limit is None else index_bytes + limit  # pfio counts its index.
         if shared is None:
             cache.cachefp.close()
             cache.cachefp, cache.pos = TemporaryFile(), index_bytes  # noqa: SIM115
-            descriptor = cache.cachefp.fileno()
         else:
-            descriptor = shared
-            cache.preload(descriptor_path(shared))
+            cache.preload(descriptor_path(shared.fileno()))
             cache._frozen = False  # pfio can otherwise share a file only with processes that inherit its object.
-        # Opened anew, since an inherited descriptor shares its lock with every other reader.
-        with open(descriptor_path(descriptor), "r+b") as file:  # noqa: PTH123
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if os.fstat(descriptor).st_size < index_bytes:
+        file = shared or cache.cachefp
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            if os.fstat(file.fileno()).st_size < index_bytes:
                 file.write(empty_index(cache.length).data)
+                file.flush()
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
 
     @property
     def frozen(self) -> bool:
@@ -98,7 +102,7 @@ class PfioSlots:
     def put(self, index: int, record: bytes) -> None:
         try:
             self._cache.put(index, record)
-        except AssertionError:  # A short write, as on a full disk.
+        except (AssertionError, OSError):  # A short write or a full quota, which is no fault of the store.
             self._cache._frozen = True
         finally:
             self._unlock()
