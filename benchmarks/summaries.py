@@ -22,10 +22,14 @@ def _run(generator: random.Random) -> Result:
 
 
 def _timed(*arguments: object) -> tuple[float, int]:
-    start = time.perf_counter()
+    """The median of five, and the summary's size."""
     command = [sys.executable, "-m", "storeload.cli", "summary", *map(str, arguments)]
-    text = subprocess.run(command, capture_output=True, check=True).stdout
-    return time.perf_counter() - start, len(text)
+    seconds = []
+    for _ in range(5):
+        start = time.perf_counter()
+        text = subprocess.run(command, capture_output=True, check=True).stdout
+        seconds.append(time.perf_counter() - start)
+    return median(seconds), len(text)
 
 
 def main() -> None:
@@ -39,9 +43,13 @@ def main() -> None:
             "two results": [head, "--base", base],
             "a comparison": [store(folder, compare(pairs, MARGIN))],
         }
-        for case, arguments in cases.items():
-            seconds, size = map(median, zip(*(_timed(*arguments) for _ in range(5)), strict=True))
-            print(f"{case}: {seconds:.2f} s (target: under {LIMIT_SECONDS} s), {size:,} bytes")
+        starting = _timed(store(folder / "small", result()))[0]
+        timed = {case: _timed(*arguments) for case, arguments in cases.items()}
+    print(f"| Summary of {TARGETS:,} targets | Seconds (target: under {LIMIT_SECONDS}) | Against 1 target | Bytes |")
+    print("|:--|--:|--:|--:|")
+    for case, (seconds, size) in timed.items():
+        print(f"| {case} | {seconds:.2f} | {seconds / starting:.1f}x | {size:,} |")
+    sys.exit(any(seconds >= LIMIT_SECONDS for seconds, _ in timed.values()))
 
 
 if __name__ == "__main__":

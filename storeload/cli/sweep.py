@@ -21,12 +21,15 @@ def sweep(
     from storeload.runs.cells import plan, run_cells
     from storeload.scenario.file import read_scenario_file
 
-    file = find_scenario(scenario)
-    record = plan(read_scenario_file(file), target or [], repeats)
-    folder = results_folder(results)
-    run_cells(record, file.absolute(), folder)
+    path = find_scenario(scenario)
+    file = read_scenario_file(path)
+    record = plan(file, target or [], repeats)
+    folder = results_folder(results or file.results)
+    run_cells(record, path.absolute(), folder)
     print_document(summarise(record))
     print(f"\nResults are in {folder}")
+    if any(run.exit_code == ExitCode.BAD_INPUT for cell in record.cells for run in cell.runs):
+        raise typer.Exit(ExitCode.BAD_INPUT)
     if not record.complete or any(cell.failed for cell in record.cells):
         raise typer.Exit(ExitCode.READS_FAILED)
     if not all(outcome.passed for cell in record.cells for outcome in cell.thresholds):

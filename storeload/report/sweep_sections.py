@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from storeload.report.document import Document, Notes, Rank, Row, Table, tabulate
+from storeload.report.document import Document, Notes, Rank, Table, tabulate
 from storeload.report.figures import UNKNOWN, counted, figure, percent
 from storeload.report.result_sections import EPOCHS_SHOWN, SPEED, SPEED_NOTE, counting_note, threshold_table
 from storeload.results.labels import label
@@ -77,6 +77,10 @@ def _state(sweep: Sweep, cell: Cell) -> str:
 def _speed(sweep: Sweep) -> Table:
     figures: dict[str, Callable[[Cell], str]] = {"Seconds": _median(lambda run: run.seconds)}
     figures |= {name: _median(value, unit) for name, (value, unit) in SPEED.items()}
+    figures["Hit ratio"] = lambda cell: percent(cell.median(lambda run: run.cache_hit_ratio))
+    figures["Utilisation"] = lambda cell: percent(cell.median(lambda run: run.utilisation))
+    if any(run.failures for cell in sweep.cells for run in cell.sound_runs):
+        figures["Failed"] = lambda cell: percent(cell.median(lambda run: run.failure_ratio))
     figures["Samples/s range"] = _range
     if any(len(cell.sound_runs) < sweep.repeats for cell in sweep.cells):
         figures["Runs"] = partial(_state, sweep)
@@ -103,26 +107,30 @@ def _batches(sweep: Sweep) -> Table:
 
 def _epochs(sweep: Sweep) -> Table:
     """Uncached cells are shown too if any is cached, since they are what a cache is measured against."""
-    if all(cell.cache == "none" for cell in sweep.cells):
-        return Table("Epochs", [], [])
-    labels = _labels(sweep)
-    rows = [
-        Row([*(name(cell) for name in labels.values()), str(index + 1), *_epoch_figures(cell, index)], _rank(cell))
-        for cell in sweep.cells
-        for index in range(min(EPOCHS_SHOWN, min((len(run.epochs) for run in cell.sound_runs), default=0)))
-    ]
-    return Table("Epochs", [*labels, "Epoch", "Seconds", "ms per sample", "Hit ratio"], rows, len(labels) + 1)
+    wanted = (sweep.epochs or 0) > 1 or any(cell.cache != "none" for cell in sweep.cells)
+    counts = [(cell, min((len(run.epochs) for run in cell.sound_runs), default=0)) for cell in sweep.cells if wanted]
+    rows = [(cell, index) for cell, count in counts for index in range(min(count, EPOCHS_SHOWN))]
 
+    def of_cell(name: Callable[[Cell], str]) -> Callable[[tuple[Cell, int]], str]:
+        return lambda row: name(row[0])
 
-def _epoch_figures(cell: Cell, index: int) -> list[str]:
-    def median(value: Callable[[Epoch], float | None]) -> float | None:
-        return cell.median(lambda run: value(run.epochs[index]))
+    def median(row: tuple[Cell, int], value: Callable[[Epoch], float | None]) -> float | None:
+        return row[0].median(lambda run: value(run.epochs[row[1]]))
 
-    return [
-        figure(median(lambda epoch: epoch.seconds)),
-        figure(median(lambda epoch: epoch.ms_per_sample)),
-        percent(median(lambda epoch: epoch.cache_hit_ratio)),
-    ]
+    more = any(count > EPOCHS_SHOWN for _, count in counts)
+    return tabulate(
+        "Epochs",
+        rows,
+        {title: of_cell(name) for title, name in _labels(sweep).items()} | {"Epoch": lambda row: str(row[1] + 1)},
+        {
+            "Samples": lambda row: figure(round(median(row, lambda epoch: epoch.samples) or 0)),
+            "Seconds": lambda row: figure(median(row, lambda epoch: epoch.seconds)),
+            "ms per sample": lambda row: figure(median(row, lambda epoch: epoch.ms_per_sample)),
+            "Hit ratio": lambda row: percent(median(row, lambda epoch: epoch.cache_hit_ratio)),
+        },
+        rank=lambda row: _rank(row[0]),
+        note=f"Epochs after the first {EPOCHS_SHOWN} are in sweep.json." if more else "",
+    )
 
 
 def _counting(sweep: Sweep) -> Notes:

@@ -1,18 +1,18 @@
 """What makes a run unfit to compare, and what two runs must have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from storeload.results.record import Result, TargetResult
 
 
-def flaws(result: Result) -> Iterator[str]:
-    """Why the run's figures are not a fair observation."""
+def flaws(result: Result, may_fail: Collection[str] = ()) -> Iterator[str]:
+    """Why the run's figures are not a fair observation. `may_fail` names targets whose failed reads are expected."""
     if not result.complete:
         yield f"the run was cut short ({result.ended_by})" if result.ended_by else "the run was cut short"
     if not result.targets:
         yield "the run has no target"
     for target in result.targets:
-        if target.failures:
+        if target.failures and target.name not in may_fail:
             causes, reads = ", ".join(target.errors), target.batches + target.failures
             yield f"{target.failures:,} of {reads:,} reads of {target.name} failed ({causes})"
         elif result.complete and not (target.batches and target.samples_per_s and target.latency_ms.p50 is not None):
@@ -33,7 +33,9 @@ def mismatches(first: Result, second: Result) -> Iterator[str]:
     if not len(first.targets) == len(pairs) == len(second.targets):
         lone = {target.name for target in first.targets} ^ {target.name for target in second.targets}
         yield f"only one side has these targets: {', '.join(sorted(lone))}"
-    for key in ("rate", "step_time"):
+    # The longer a cache is used the warmer it is, so there the length of a run is part of its work.
+    cached = any(target.cache != "none" for pair in pairs for target in pair)
+    for key in ("rate", "step_time", "capacity", *(("epochs", "run_time", "warmup") if cached else ())):
         if first.scenario.get(key) != second.scenario.get(key):
             yield f"{key} is {first.scenario.get(key) or 'unset'} against {second.scenario.get(key) or 'unset'}"
     for one, other in pairs:

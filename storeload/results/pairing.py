@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, geometric_mean
 
 from storeload.results.comparable import flaws, matched, mismatches
-from storeload.results.comparison import COUNTS, TIMINGS, Comparison, Difference, Measure, Metric, TargetComparison
+from storeload.results.comparison import COUNTS, TIMINGS, Comparison, Measure, Metric, TargetComparison
+from storeload.results.differences import differences
 from storeload.results.record import Result, TargetResult
 from storeload.results.repeats import distinct_warnings, typical_outcomes
 from storeload.results.verdict import CONFIDENCE, judge_count, judge_timing, overall
 
 Pair = tuple[Result, Result]
 """Base, then head."""
+_SIDES = "Base", "Head"
 
 
 def compare(pairs: Sequence[Pair], margin: float, stopped: Sequence[str] = ()) -> Comparison:
@@ -19,7 +21,7 @@ def compare(pairs: Sequence[Pair], margin: float, stopped: Sequence[str] = ()) -
     comparison = Comparison(verdict="invalid", reasons=reasons, pairs=len(pairs), margin=margin, confidence=CONFIDENCE)
     if pairs:
         comparison.warnings = _warnings(pairs)
-        comparison.differences = list(_differences(*pairs[0]))
+        comparison.differences = list(differences(*pairs[0]))
     if reasons:
         return comparison
     first = pairs[0][0]
@@ -36,7 +38,7 @@ def compare(pairs: Sequence[Pair], margin: float, stopped: Sequence[str] = ()) -
 
 def objections(pair: Pair, first: Result) -> Iterator[str]:
     """Why a pair cannot count towards a comparison whose first base run was `first`."""
-    for side, result in zip(("Base", "Head"), pair, strict=True):
+    for side, result in zip(_SIDES, pair, strict=True):
         yield from (f"{side}: {flaw}." for flaw in flaws(result))
     yield from (f"Different workloads, base against head: {mismatch}." for mismatch in mismatches(*pair))
     if pair[0] is not first:
@@ -83,36 +85,5 @@ def _measure(metric: Metric, base: list[float], head: list[float], margin: float
 
 
 def _warnings(pairs: Sequence[Pair]) -> list[str]:
-    base, head = (distinct_warnings(pair[side] for pair in pairs) for side in (0, 1))
-    return [
-        text if gist in base and gist in head else f"{'Base' if gist in base else 'Head'} only: {text}"
-        for gist, text in (base | head).items()
-    ]
-
-
-def _differences(base: Result, head: Result) -> Iterator[Difference]:
-    before, after = _circumstances(base), _circumstances(head)
-    for one, other in matched(base, head):
-        for side, target in ((before, one), (after, other)):
-            side.update({f"{other.name}: {key}": value for key, value in _reading(target).items()})
-    for name in before | after:
-        if before.get(name) != after.get(name):
-            yield Difference(name=name, base=before.get(name, "absent"), head=after.get(name, "absent"))
-
-
-def _circumstances(result: Result) -> dict[str, str]:
-    environment = result.environment
-    machine = {"Python": environment.python, "platform": environment.platform, "cores": str(environment.cores)}
-    bounds = {key: str(result.scenario.get(key) or "unset") for key in ("epochs", "run_time")}
-    return environment.libraries | machine | bounds
-
-
-def _reading(target: TargetResult) -> dict[str, str]:
-    return {
-        "URL": "sample" if target.simulated else target.url,  # A sandbox has a new port in each run.
-        "format": target.format,
-        "client": target.client,
-        "transport": target.transport,
-        "cache": target.cache,
-        "counted by": target.counted_by or "nothing",
-    }
+    given = ((side, text) for pair in pairs for side, run in zip(_SIDES, pair, strict=True) for text in run.warnings)
+    return [text if len(sides) == 2 else f"{sides[0]} only: {text}" for text, sides in distinct_warnings(given)]

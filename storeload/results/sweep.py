@@ -14,6 +14,7 @@ from storeload.results.record import FORMAT_VERSION, Environment, Record, Target
 class CellRun(Record):
     folder: str
     """Its own results folder, relative to the sweep's."""
+    exit_code: int
     measured: TargetResult | None = None
     """Without its timeline, which is in that folder."""
     problem: str | None = None
@@ -58,6 +59,8 @@ class Sweep(Record):
     started_at: datetime
     complete: bool
     repeats: int
+    epochs: int | None = None
+    """How many each run was asked for."""
     cells: list[Cell]
     warnings: list[str] = Field(default_factory=list)
     environment: Environment = Field(default_factory=Environment)

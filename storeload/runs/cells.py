@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 from storeload.errors import ExitCode, InputError
 from storeload.report.outputs import write_outputs
-from storeload.results.record import Result, ThresholdOutcome
+from storeload.results.record import ThresholdOutcome
 from storeload.results.repeats import distinct_warnings, typical_outcomes
 from storeload.results.sweep import Cell, CellRun, Sweep
 from storeload.runs.launch import Run, launch, termination_as_interrupt
@@ -23,6 +23,7 @@ from storeload.scenario.secrets import scrub
 
 MAX_CELLS = 1000
 _LONGEST_REASON = 600
+_MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def run_cells(sweep: Sweep, scenario: Path, folder: Path) -> None:
             for turn in steps:
                 write_outputs(folder, sweep)
                 place = f"runs/{turn.number}-{turn.repeat}"
-                tally.add(turn, place, launch(_command(scenario, turn.cell), folder / place, {}))
+                tally.add(turn, place, launch(_command(scenario, turn.cell), folder / place, {}, strict=False))
         sweep.complete = True
     except KeyboardInterrupt:
         sweep.warnings.insert(0, "The sweep was interrupted.")
@@ -93,29 +94,34 @@ class _Tally:
     def __init__(self, sweep: Sweep) -> None:
         self._sweep = sweep
         self._outcomes: dict[int, list[ThresholdOutcome]] = {}
-        self._warnings: dict[str, tuple[str, dict[int, None]]] = {}
+        self._warnings: list[tuple[int, str]] = []
 
     def add(self, turn: _Turn, place: str, run: Run) -> None:
-        record = CellRun(folder=place, problem=_reason(run))
+        record = CellRun(folder=place, exit_code=run.exit_code, problem=_reason(run))
         turn.cell.runs.append(record)
         if run.result and run.result.targets:
             record.measured = run.result.targets[0].model_copy(update={"timeline": []})
             turn.cell.cache = record.measured.cache
             self._sweep.environment = run.result.environment
+            self._sweep.epochs = run.result.scenario.get("epochs")
             self._outcomes.setdefault(turn.number, []).extend(run.result.thresholds)
             turn.cell.thresholds = typical_outcomes(self._outcomes[turn.number])
-            self._warn(turn.number, run.result)
+            self._warn(turn.number, (text.removeprefix(f"{turn.cell.target}: ") for text in run.result.warnings))
 
-    def _warn(self, number: int, result: Result) -> None:
-        for gist, text in distinct_warnings([result]).items():
-            self._warnings.setdefault(gist, (text, {}))[1][number] = None
-        self._sweep.warnings = [
-            text if len(numbers) == len(self._outcomes) else f"{text} In: {self._names(list(numbers))}."
-            for text, numbers in self._warnings.values()
-        ]
+    def _warn(self, number: int, warnings: Iterable[str]) -> None:
+        self._warnings += [(number, text) for text in warnings]
+        self._sweep.warnings = [f"{self._names(cells)}: {text}" for text, cells in distinct_warnings(self._warnings)]
 
     def _names(self, numbers: Sequence[int]) -> str:
-        return "; ".join(self._sweep.cells[number - 1].description for number in numbers)
+        """A target's name stands for all of its cells."""
+        measured = {number: self._sweep.cells[number - 1] for number in self._outcomes}
+        spared = {cell.target for number, cell in measured.items() if number not in numbers}
+        if not spared and len(measured) > 1:
+            return "Every cell"
+        cells = (measured[number] for number in sorted(numbers))
+        names = list(dict.fromkeys(cell.description if cell.target in spared else cell.target for cell in cells))
+        more = [f"and {len(names) - _MOST_NAMED:,} more"] if len(names) > _MOST_NAMED else []
+        return "; ".join(names[:_MOST_NAMED] + more)
 
 
 def _reason(run: Run) -> str | None:

@@ -29,7 +29,8 @@ class Run:
     """The last lines, which may quote a secret."""
 
 
-def launch(arguments: Sequence[str], folder: Path, variables: Mapping[str, str]) -> Run:
+def launch(arguments: Sequence[str], folder: Path, variables: Mapping[str, str], *, strict: bool) -> Run:
+    """Unless `strict`, failed reads are no problem where a `failure_ratio` threshold allows for them."""
     ensure_writable(folder)
     file = folder / "result.json"
     file.unlink(missing_ok=True)  # An earlier run's file must not pass for this one's.
@@ -43,7 +44,8 @@ def launch(arguments: Sequence[str], folder: Path, variables: Mapping[str, str])
         result = load_result(file)
     except InputError as error:
         return Run(exit_code, None, str(error).rstrip("."), stderr)
-    problems = list(flaws(result))
+    allowed = [each.target for each in result.thresholds if each.metric == "failure_ratio" and not strict]
+    problems = list(flaws(result, allowed))
     if not problems and exit_code not in (ExitCode.PASSED, ExitCode.CHECK_FAILED):
         problems = [f"the command {ending}"]
     return Run(exit_code, result, "; ".join(problems) or None, stderr)

@@ -68,7 +68,7 @@ def run_pairs(commands: Mapping[Side, str], count: int, folder: Path) -> Series:
 def _run(command: str, turn: _Turn, folder: Path, series: Series) -> Result | None:
     # With the trap, the shell lets its child finish stopping before it exits itself.
     shell = ["/bin/sh", "-c", f"trap 'exit 143' TERM; {command}"]
-    run = launch(shell, folder / "runs" / f"{turn.pair}-{turn.side}", {"LOCUST_SEED": str(turn.pair)})
+    run = launch(shell, folder / "runs" / f"{turn.pair}-{turn.side}", {"LOCUST_SEED": str(turn.pair)}, strict=True)
     if run.problem is None:
         return run.result
     series.stopped = [f"{str(turn).capitalize()}: {run.problem}."]

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
 
 from storeload.scenario.model import Cache, Client, Order, Transport
 from storeload.scenario.sandbox import Table
@@ -19,7 +19,7 @@ Axis = Annotated[
 
 
 class Matrix(Table):
-    batch_size: Axis[Count] | None = None
+    batch_size: Axis[Count] | None = Field(None, validation_alias=AliasChoices("batch_size", "batch-size"))
     users: Axis[Count] | None = None
     client: Axis[Client] | None = None
     transport: Axis[Transport] | None = None

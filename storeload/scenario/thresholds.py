@@ -43,10 +43,18 @@ class Threshold:
     """As typed, without the target."""
 
 
+def _advice(expression: str) -> str:
+    if expression.strip().lower() in UNITS:
+        return "Put it in quotes, or the shell takes < and > for itself"
+    if "," in expression:
+        return "Write the number without commas, and give each threshold on its own"
+    return "Write it like 'p95<250ms' or 'mnist:samples_per_s>20000'"
+
+
 def parse_threshold(expression: str) -> Threshold:
     match = _GRAMMAR.fullmatch(expression.strip())
     if match is None:
-        raise ValueError(f"{expression!r} is not a threshold. Write it like 'p95<250ms' or 'mnist:samples_per_s>20000'")
+        raise ValueError(f"{expression!r} is not a threshold. {_advice(expression)}")
     metric, unit = match["metric"].lower(), match["unit"].lower()
     if metric not in UNITS:
         raise ValueError(

@@ -45,6 +45,7 @@ def test_targets_are_matched_by_name_in_any_order():
         (result(target(workload=WORKLOAD | {"arrays": [IMAGES]})), "images uint8 [28, 28]"),
         (result(scenario={"rate": 5}), "rate is unset against 5"),
         (result(target(), target("extra")), "only one side has these targets: extra"),
+        (result(target(cache="memory"), scenario={"epochs": 5}), "epochs is unset against 5"),
         (result(target(missing_chunks=4000)), "0 missing chunks against 4,000"),
     ],
 )
@@ -80,4 +81,16 @@ def test_a_warning_is_given_once_and_names_its_side():
     pairs = [
         (result(warnings=["Simulated."]), result(warnings=["Simulated.", f"Busy {n}% of the time."])) for n in (91, 95)
     ]
-    assert compare(pairs, 0.1).warnings == ["Simulated.", "Head only: Busy 95% of the time."]
+    assert compare(pairs, 0.1).warnings == ["Simulated.", "Head only: Busy 91 to 95% of the time."]
+
+
+def test_what_differs_in_how_a_target_was_read_is_listed():
+    def side(network, **settings):
+        table = {"name": "mnist", "url": "", "format": "zarr", "client": "library", "network": network}
+        return result(target(settings=settings), scenario={"targets": [table]})
+
+    pair = side({"delay": "20ms"}, attempts=5, only_here=1), side({"delay": "90ms"}, attempts=2)
+    assert [(each.name, each.base, each.head) for each in compare([pair], 0.1).differences] == [
+        ("mnist: attempts", "5", "2"),
+        ("mnist: network delay", "0.02", "0.09"),
+    ]

@@ -2,6 +2,7 @@ import pytest
 
 from storeload.results.thresholds import judge
 from storeload.scenario.model import Scenario, Target
+from storeload.scenario.thresholds import parse_threshold
 from tests.support.records import target
 
 
@@ -38,3 +39,26 @@ def test_a_figure_on_its_limit_is_not_under_it_whatever_the_unit():
 @pytest.mark.parametrize("measured", [[], [target(batches=0, failures=5)], [target(requests=None)]])
 def test_no_data_is_a_miss(measured):
     assert outcomes(measured, "requests_per_batch<5") == [(None, False)]
+
+
+@pytest.mark.parametrize("typed", [" p95 < 250 ms ", "P95<0.25S", "mnist : p95<2.5e2ms"])
+def test_spaces_case_and_units_do_not_change_a_limit(typed):
+    threshold = parse_threshold(typed)
+    assert (threshold.metric, threshold.operator, threshold.limit) == ("p95", "<", 250)
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("samples_per_s", "in quotes"),
+        ("samples_per_s>20,000", "without commas"),
+        ("p95<1s,p99<2s", "on its own"),
+        ("p95<250", "the unit of p95 is"),
+        ("samples/s>100", "Did you mean 'samples_per_s'"),
+        ("failure_ratio<5", "For a percentage add %"),
+        ("p95=250ms", "Write it like"),
+    ],
+)
+def test_a_mistyped_threshold_is_refused_with_the_cause(typed, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse_threshold(typed)
