@@ -59,7 +59,10 @@ def _in_memory(name: str, values: Any, expected: int) -> Values:
 
 
 def _read(loader: Any, indices: list[int]) -> Batch:
-    batch = loader.read(indices)
+    try:
+        batch = loader.read(indices)
+    except SystemExit as error:  # It would end the reader, and every other user's batch with it.
+        raise ReadError(Cause.LOADER, f"read() called exit({error.code!r})") from None
     columns = batch if isinstance(batch, Mapping) else {"": batch}
     return {str(name): _in_memory(name, values, len(indices)) for name, values in columns.items()}
 
