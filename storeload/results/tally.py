@@ -150,7 +150,7 @@ class Tally:
             "counted_by": counted_by,
             "requests": self.requests if counted_by else None,
             "wire_bytes": self.wire_bytes if counted_by else None,
-            "retries": self.retries if http else None,
+            "retries": self.retries if http or self.retries else None,
             "head_requests": self._heads if http else None,
             "list_requests": self._listings if http else None,
             "statuses": {str(status): count for status, count in sorted(self._statuses.items())},
