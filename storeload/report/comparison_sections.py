@@ -60,8 +60,12 @@ def _why(comparison: Comparison) -> str:
     if comparison.verdict == "inconclusive":
         return ""
     found = _with_verdict(comparison, comparison.verdict)
-    named = [f"{_label(target)}: {METRIC_NAMES[each.metric]} {_change(each)}" for target, each in found[:_NAMED]]
-    return "; ".join([*named, f"and {len(found) - _NAMED:,} more"] if len(found) > _NAMED else named) + "."
+    changes: dict[str, list[str]] = {}
+    for target, each in found:
+        changes.setdefault(_label(target), []).append(f"{METRIC_NAMES[each.metric]} {_change(each)}")
+    named = [f"{name}: {', '.join(figures)}" for name, figures in list(changes.items())[:_NAMED]]
+    more = [f"and {counted(len(changes) - _NAMED, 'more target')}"] if len(changes) > _NAMED else []
+    return "; ".join(named + more) + "."
 
 
 def _undecided(comparison: Comparison) -> str:

@@ -95,7 +95,7 @@ def test_a_comparison_reads_like_this():
     assert render(summarise(compare([(base, head)] * 2, 0.1))) == (
         """## Locust summary: regressed
 
-mnist: Requests per batch +100%; mnist: Median ms +25.0%; mnist: Samples/s -20.0%.
+mnist: Requests per batch +100%, Median ms +25.0%, Samples/s -20.0%.
 
 | Figure | Base | Head | Change |
 |:--|--:|--:|--:|
