@@ -14,7 +14,7 @@ from storeload.report.outputs import write_outputs
 from storeload.results.record import ThresholdOutcome
 from storeload.results.repeats import distinct_warnings, typical_outcomes
 from storeload.results.sweep import Cell, CellRun, Sweep
-from storeload.runs.launch import Run, launch, termination_as_interrupt
+from storeload.runs.launch import LONGEST_REASON, Run, launch, termination_as_interrupt
 from storeload.runs.progress import tracked
 from storeload.scenario.build import build_scenario
 from storeload.scenario.file import ScenarioFile
@@ -22,7 +22,6 @@ from storeload.scenario.matrix import Matrix
 from storeload.scenario.secrets import scrub
 
 MAX_CELLS = 1000
-_LONGEST_REASON = 600
 _MOST_NAMED = 6
 
 
@@ -125,10 +124,7 @@ class _Tally:
 
 
 def _reason(run: Run) -> str | None:
-    """A run that refuses its input says why, with its own secrets masked."""
     if run.result or run.exit_code == ExitCode.PASSED or not run.stderr.strip():
         return run.problem
-    said = scrub(run.stderr, os.environ).strip()
-    if run.exit_code == ExitCode.BAD_INPUT and "storeload: " in said:
-        return said.partition("storeload: ")[2][:_LONGEST_REASON]
-    return f"{run.problem}: {said.splitlines()[-1][:_LONGEST_REASON]}"
+    last_line = scrub(run.stderr, os.environ).strip().splitlines()[-1]
+    return run.refusal(os.environ) or f"{run.problem}: {last_line[:LONGEST_REASON]}"

@@ -1,6 +1,7 @@
 """Starts one run in a process of its own, and reads back what it left."""
 
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,9 @@ from storeload.results.comparable import flaws
 from storeload.results.files import ensure_writable
 from storeload.results.record import Result
 from storeload.results.stored import load_result
+from storeload.scenario.secrets import scrub
 
+LONGEST_REASON = 600
 _GRACE_SECONDS = 15
 _TAIL_BYTES = 16_384
 
@@ -27,6 +30,11 @@ class Run:
     """Why it is no fair observation. A missed threshold is not a problem here."""
     stderr: str
     """The last lines, which may quote a secret."""
+
+    def refusal(self, secrets: Mapping[str, object]) -> str | None:
+        """storeload's own words for bad input or a target that it cannot open, which are fit to store."""
+        said = re.search(r"^storeload: (.+)", scrub(self.stderr, secrets), re.M | re.S)
+        return said[1].strip()[:LONGEST_REASON] if said and self.exit_code == ExitCode.BAD_INPUT else None
 
 
 def launch(arguments: Sequence[str], folder: Path, variables: Mapping[str, str], *, strict: bool) -> Run:

@@ -1,6 +1,6 @@
 """Runs a base and a head command in interleaved pairs.
 
-The commands may hold secrets, so neither they nor their output are ever stored.
+The commands may hold secrets, so they are never stored; of their output, only storeload's own refusal is.
 """
 
 import os
@@ -71,9 +71,10 @@ def _run(command: str, turn: _Turn, folder: Path, series: Series) -> Result | No
     run = launch(shell, folder / "runs" / f"{turn.pair}-{turn.side}", {"LOCUST_SEED": str(turn.pair)}, strict=True)
     if run.problem is None:
         return run.result
-    series.stopped = [f"{str(turn).capitalize()}: {run.problem}."]
+    secrets = _possible_secrets(command)
+    series.stopped = [f"{str(turn).capitalize()}: {(run.refusal(secrets) or run.problem).rstrip('.')}."]
     series.bad_input = run.result is None and run.exit_code in (ExitCode.PASSED, ExitCode.BAD_INPUT, 126, 127)
-    for line in scrub(run.stderr, _possible_secrets(command)).splitlines()[-_LINES_SHOWN:]:
+    for line in scrub(run.stderr, secrets).splitlines()[-_LINES_SHOWN:]:
         print(f"{turn.side}> {printable(line)}", file=sys.stderr)
     return None
 

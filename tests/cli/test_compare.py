@@ -77,11 +77,17 @@ def test_an_earlier_comparisons_results_are_not_taken_for_new_ones():
     assert "wrote no result" in comparison["reasons"][0]
 
 
-def test_secrets_in_a_command_are_neither_stored_nor_shown(monkeypatch):
+def test_a_target_that_cannot_be_opened_is_the_reason():
+    done, comparison = compare("echo 'Starting\nstoreload: s3://b/d: no such bucket.' >&2; exit 2", "true")
+    assert (done.code, comparison["reasons"]) == (2, ["Pair 1, base: s3://b/d: no such bucket."])
+
+
+@pytest.mark.parametrize("speaker", ["unrecognised", "storeload"])
+def test_secrets_in_a_command_are_neither_stored_nor_shown(monkeypatch, speaker):
     monkeypatch.setenv("STORE_TOKEN", "hush-variable")
     words = """--storage-option secret=hush/option+ --password hush-flag '{"api_key": "hush-json"}' $STORE_TOKEN"""
-    done, _ = compare(f"echo unrecognised: {words} https://me:hush-url@host/?sig=hush >&2; exit 2", "true")
-    assert "base> unrecognised:" in done.err
+    done, _ = compare(f"echo {speaker}: {words} https://me:hush-url@host/?sig=hush >&2; exit 2", "true")
+    assert f"base> {speaker}:" in done.err
     assert "hush" not in done.out + done.err + "".join(file.read_text() for file in Path("out put").rglob("*.*"))
 
 
