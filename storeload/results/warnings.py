@@ -19,27 +19,23 @@ def generator_limits(generator: Generator) -> Iterator[tuple[str, float, str]]:
             yield name, load, remedy
 
 
-def target_warnings(target: TargetResult) -> Iterator[str]:
-    if target.simulated:
-        served = "read from local files" if "://" not in target.url else "in the sandbox, and the network was simulated"
-        yield f"the dataset is a synthetic sample {served}. These figures describe no real store; pass -H URL for that."
-    if target.batches + target.failures == 0:
-        yield "no batch was read. Give it more users or a longer run."
+def generator_warnings(target: TargetResult) -> Iterator[str]:
     for name, load, remedy in generator_limits(target.generator):
         yield (
             f"the load generator was the limit: {name} was out of CPU (busy {load:.0%} of the time), "
             f"so the latencies include our own delay and the store may be faster. {remedy}."
         )
+
+
+def fill_warnings(target: TargetResult) -> Iterator[str]:
     if target.missing_chunks:
         yield (
             f"{target.missing_chunks:,} reads met a missing chunk and got the fill value, which is counted in the "
             "samples but is not data. Check the dataset, or pass --missing-chunks fail."
         )
-    if target.dropped:
-        yield (
-            f"{target.dropped:,} batches fell due and were dropped, as no user was free to start them. "
-            "They are in no latency. Add users or lower --rate."
-        )
+
+
+def cache_warnings(target: TargetResult) -> Iterator[str]:
     if target.cache != "none":
         yield (
             f"the {target.cache} cache served {target.cache_hit_ratio or 0:.0%} of the samples, "
@@ -50,3 +46,19 @@ def target_warnings(target: TargetResult) -> Iterator[str]:
             f"{target.batches:,} batches made only {target.requests:,} requests, so a cache in the client served some "
             "and these figures are not the store's. Switch that cache off to measure the store."
         )
+
+
+def target_warnings(target: TargetResult) -> Iterator[str]:
+    if target.simulated:
+        served = "read from local files" if "://" not in target.url else "in the sandbox, and the network was simulated"
+        yield f"the dataset is a synthetic sample {served}. These figures describe no real store; pass -H URL for that."
+    if target.batches + target.failures == 0:
+        yield "no batch was read. Give it more users or a longer run."
+    yield from generator_warnings(target)
+    yield from fill_warnings(target)
+    if target.dropped:
+        yield (
+            f"{target.dropped:,} batches fell due and were dropped, as no user was free to start them. "
+            "They are in no latency. Add users or lower --rate."
+        )
+    yield from cache_warnings(target)
