@@ -1,8 +1,12 @@
 """What makes a run unfit to compare, and what two runs must have in common."""
 
-from collections.abc import Collection, Iterator
+import math
+from collections.abc import Collection, Iterator, Sequence
+from operator import attrgetter
 
-from storeload.results.record import Result, TargetResult
+from storeload.results.record import ArraySummary, Result, TargetResult
+
+_NAME = attrgetter("name")
 
 
 def flaws(result: Result, may_fail: Collection[str] = ()) -> Iterator[str]:
@@ -42,20 +46,38 @@ def mismatches(first: Result, second: Result) -> Iterator[str]:
         for (what, ours), theirs in zip(_work(one).items(), _work(other).values(), strict=True):
             if ours != theirs:
                 yield f"{one.name}: {what} {ours} against {theirs}"
+        if not _same_arrays(one.workload.arrays, other.workload.arrays):
+            yield f"{one.name}: arrays {_arrays(one)} against {_arrays(other)}"
         if _lacks_data(one, other) or _lacks_data(other, one):
             yield f"{one.name}: {one.missing_chunks:,} missing chunks against {other.missing_chunks:,}"
 
 
 def _work(target: TargetResult) -> dict[str, object]:
     workload = target.workload
-    arrays = sorted(f"{array.name} {array.dtype} {array.shape}".strip() for array in workload.arrays)
     return {
         "batch size": workload.batch_size,
         "users": workload.users,
         "order": workload.order,
         "samples in the dataset": workload.dataset_samples,
-        "arrays": ", ".join(arrays) or "unknown",
     }
+
+
+def _same_arrays(first: Sequence[ArraySummary], second: Sequence[ArraySummary]) -> bool:
+    """A lone array needs no name. A loader's list of samples has no known shape, and a label may be [1] or []."""
+    if len(first) != len(second):
+        return False
+    return all(
+        (one.name == other.name or len(first) == 1)
+        and one.dtype == other.dtype
+        and (one.shape is None or other.shape is None or math.prod(one.shape) == math.prod(other.shape))
+        for one, other in zip(sorted(first, key=_NAME), sorted(second, key=_NAME), strict=True)
+    )
+
+
+def _arrays(target: TargetResult) -> str:
+    arrays = sorted(target.workload.arrays, key=_NAME)
+    words = (f"{array.name} {array.dtype} {'x'.join(map(str, array.shape or ()))}".strip() for array in arrays)
+    return ", ".join(words) or "unknown"
 
 
 def _lacks_data(target: TargetResult, other: TargetResult) -> bool:

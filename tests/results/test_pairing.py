@@ -42,7 +42,7 @@ def test_targets_are_matched_by_name_in_any_order():
         (result(target(batches=0)), "finished no batch"),
         (result(target(workload=WORKLOAD | {"batch_size": 64})), "batch size 256 against 64"),
         (result(target(workload=WORKLOAD | {"users": 1})), "users 8 against 1"),
-        (result(target(workload=WORKLOAD | {"arrays": [IMAGES]})), "images uint8 [28, 28]"),
+        (result(target(workload=WORKLOAD | {"arrays": [IMAGES]})), "unknown against images uint8 28x28"),
         (result(scenario={"rate": 5}), "rate is unset against 5"),
         (result(target(), target("extra")), "only one side has these targets: extra"),
         (result(target(cache="memory"), scenario={"epochs": 5}), "epochs is unset against 5"),
@@ -53,6 +53,22 @@ def test_a_flawed_or_different_run_is_invalid_with_the_reason(head, reason):
     comparison = compare([(result(), head)], 0.1)
     assert (comparison.verdict, comparison.targets) == ("invalid", [])
     assert reason in " ".join(comparison.reasons)
+
+
+@pytest.mark.parametrize(
+    ("change", "others", "comparable"),
+    [
+        ({"shape": None}, [], True),
+        ({"shape": [28, 28, 1]}, [], True),
+        ({"name": ""}, [], True),
+        ({"name": "masks"}, [IMAGES | {"name": "labels"}], False),
+        ({"shape": [14, 14]}, [], False),
+        ({"dtype": "float32"}, [], False),
+    ],
+)
+def test_arrays_must_hold_the_same_values_but_may_be_described_differently(change, others, comparable):
+    base, head = (target(workload=WORKLOAD | {"arrays": [each, *others]}) for each in (IMAGES, IMAGES | change))
+    assert (once(base, head).verdict != "invalid") == comparable
 
 
 def test_the_same_data_may_be_stored_elsewhere_and_in_other_chunks():
