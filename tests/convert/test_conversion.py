@@ -51,7 +51,9 @@ def cloud(request, tmp_path_factory):
 def test_a_remote_dataset_is_written_replaced_and_read_back(convert, saved, cloud, format):
     url, options = cloud.locate(f"bucket/{format}")
     convert("npy", url, "zarr", "--arrays", "scores", "--chunk-samples", 50, *flags("--storage-option", options))
-    remote = ["npy", url, format, *flags("--destination-option", options)]
+    # The emulator cannot compose an object from parts as TileDB asks it to.
+    in_one_part = {"vfs.gcs.use_multi_part_upload": False}
+    remote = ["npy", url, format, *flags("--destination-option", options | in_one_part)]
     assert "a dataset is already here" in convert(*remote, exits=2)
     convert(*remote, "--overwrite")
     convert(url, "back", "zarr", *flags("--source-option", options))

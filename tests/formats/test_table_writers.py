@@ -35,7 +35,7 @@ RAGGED = [_random.integers(0, 99, (row % 4, 2), dtype=np.int16) for row in range
 
 def described(name, values):
     if isinstance(values, np.ndarray):
-        return ArrayInfo(name, str(values.dtype), len(values), values.shape[1:], values[0].nbytes)
+        return ArrayInfo(name, values.dtype.name, len(values), values.shape[1:], values[0].nbytes)
     dtype = {str: "text", bytes: "bytes"}.get(type(values[0])) or values[0].dtype.name
     return ArrayInfo(name, dtype, len(values), None, 64)
 

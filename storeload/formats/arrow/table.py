@@ -20,6 +20,7 @@ from storeload.formats.arrow.index import open_files
 from storeload.formats.arrow.parquet import ParquetFile
 from storeload.formats.ascending import Ascending, runs
 from storeload.formats.dataset import ArrayInfo, Batch, Dataset, Values, decoding
+from storeload.formats.load_limit import over_limit
 from storeload.scenario.model import Target
 from storeload.scenario.plan import Indices
 from storeload.storage.store import FETCH_CONCURRENCY, Entry, Store, together
@@ -33,8 +34,10 @@ def _picked(array: pa.Array, rows: NDArray[np.int64]) -> pa.Array:
     """`rows` ascend. Slices work for every type, which `take` does not."""
     # pyarrow trusts the offsets in a file, and would read outside its buffers.
     array.validate(full=not pa.types.is_primitive(array.type) and not pa.types.is_decimal(array.type))
-    slices = [array.slice(run.start, len(run)) for run in runs(rows)]
-    return slices[0] if len(slices) == 1 else pa.concat_arrays(slices)
+    if len(rows) == len(array):
+        return array
+    # Even one slice is copied, or it would keep its whole group in memory.
+    return pa.concat_arrays([array.slice(run.start, len(run)) for run in runs(rows)])
 
 
 def _joined(parts: list[Values]) -> Values:
@@ -69,14 +72,10 @@ class Table(Dataset):
         sizes = [file.unpacked_bytes(group, column.position) for file, group in self._groups]
         if shape is not None and dtype:
             sample_bytes = np.dtype(dtype).itemsize * prod(shape)
+            sizes += [sample_bytes * count for count in rows]
         else:
             sample_bytes = max((-(-size // count) for size, count in zip(sizes, rows, strict=True)), default=0)
-        error = None
-        if (largest := max(sizes, default=0)) > limit:
-            error = (
-                f"{largest:,} bytes must be loaded to read one row, which is over max_batch_bytes ({limit:,}). "
-                "Raise that, or write the table in smaller groups of rows"
-            )
+        error = over_limit(max(sizes, default=0), limit, "the table in smaller groups of rows")
         typical = median_high(rows) if rows else None
         codec = column.encoding if column.encoding not in (None, "raw") else self._codec
         return ArrayInfo(name, dtype, int(self._starts[-1]), shape, sample_bytes, typical, codec, error)

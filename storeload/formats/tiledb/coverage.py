@@ -26,4 +26,4 @@ class Coverage:
 
     def unwritten(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         """Those of the rows that lack any cell."""
-        return rows[np.searchsorted(self._edges, rows, "right") % 2 == 1]
+        return rows[np.flatnonzero(np.searchsorted(self._edges, rows, "right") % 2)]

@@ -61,8 +61,9 @@ class TileDbDataset(Dataset):
 
     counted_by = "TileDB"
 
-    def __init__(self, store: Store, config: Config) -> None:
+    def __init__(self, store: Store, config: Config, limit: int) -> None:
         self._store = store
+        self._limit = limit
         self._shared = CountedContext(config)
         self._contexts = Contexts(store.url, config)
         self._open: list[DenseArray] = []
@@ -107,7 +108,7 @@ class TileDbDataset(Dataset):
         for attribute in array.attributes:
             name = path if path and len(array.attributes) == 1 else f"{path}/{attribute.name}".strip("/")
             self._attributes[name] = array, attribute
-            self.arrays.append(array.info(name, attribute))
+            self.arrays.append(array.info(name, attribute, self._limit))
 
     async def expect(self, concurrent_reads: int) -> None:
         await self._contexts.expect(concurrent_reads)
@@ -159,5 +160,5 @@ async def open_arrays(store: Store, target: Target) -> Dataset | None:
     # TileDB does not count its retries, except after SlowDown, and its own 3 s would cut a slow store's answers short.
     defaults = {"vfs.s3.connect_max_tries": 0, "vfs.s3.request_timeout_ms": ceil(target.read_timeout) * 1000}
     config = await asyncio.to_thread(translated, store.url, target.storage_options, defaults)
-    dataset = TileDbDataset(store, config)
+    dataset = TileDbDataset(store, config, target.max_batch_bytes)
     return dataset if await asyncio.to_thread(dataset.open) else None

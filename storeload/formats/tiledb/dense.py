@@ -1,6 +1,7 @@
 """One open dense array. Its first dimension holds the samples, and each attribute is one of our arrays."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -12,6 +13,7 @@ from tiledb.main import PyQuery
 from storeload.errors import InputError
 from storeload.formats.ascending import runs
 from storeload.formats.dataset import ArrayInfo, Values
+from storeload.formats.load_limit import over_limit
 from storeload.formats.tiledb.coverage import Coverage
 from storeload.formats.tiledb.failures import naming_causes
 
@@ -43,13 +45,18 @@ def _cell(attribute: tiledb.Attr) -> tuple[np.dtype[Any], tuple[int, ...]]:
     return (dtype[0], (len(dtype.names),)) if dtype.names else (dtype, ())
 
 
+def _variable_dtype(attribute: tiledb.Attr) -> str:
+    is_text = attribute.dtype.kind == "U" or attribute.isascii
+    return "text" if is_text else "bytes" if attribute.dtype.kind == "S" else str(attribute.dtype.name)
+
+
 class DenseArray:
     def __init__(self, uri: str, context: tiledb.Ctx) -> None:
-        if tiledb.ArraySchema.load(uri, ctx=context).sparse:
+        self._array = tiledb.open(uri, ctx=context)
+        if self._array.schema.sparse:
             raise InputError(
                 "it is a sparse array, whose cells are not numbered like samples. Only dense ones are read"
             )
-        self._array = tiledb.open(uri, ctx=context)
         written = self._array.nonempty_domain()
         if UNFINISHED in self._array.meta:
             raise InputError("writing it was interrupted. Convert it again")
@@ -70,18 +77,18 @@ class DenseArray:
         ]
         self.coverage = Coverage(np.array(boxes, np.int64), self._shape)
 
-    def info(self, name: str, attribute: tiledb.Attr) -> ArrayInfo:
+    def info(self, name: str, attribute: tiledb.Attr, limit: int) -> ArrayInfo:
         inner = self._shape[1:]
         shape: tuple[int, ...] | None
         if attribute.isvar:
-            is_text = attribute.dtype.kind == "U" or attribute.isascii
-            label = "text" if is_text else "bytes" if attribute.dtype.kind == "S" else attribute.dtype.name
-            shape, size = None, prod(inner) * _VARIABLE_CELL_ESTIMATE
+            label, shape, size = _variable_dtype(attribute), None, prod(inner) * _VARIABLE_CELL_ESTIMATE
         else:
             dtype, cell = _cell(attribute)
             label, shape, size = str(dtype), (*inner, *cell), prod(inner) * attribute.dtype.itemsize
         filters = [type(step).__name__.removesuffix("Filter").lower() for step in attribute.filters]
-        return ArrayInfo(name, label, self._shape[0], shape, size, self.tile_samples, "+".join(filters) or "none")
+        codec = "+".join(filters) or "none"
+        error = over_limit(size * min(self.tile_samples, self._shape[0]), limit, "the array with smaller tiles")
+        return ArrayInfo(name, label, self._shape[0], shape, size, self.tile_samples, codec, error)
 
     def read(self, context: tiledb.Ctx, attributes: Sequence[tiledb.Attr], rows: NDArray[np.int64]) -> list[Values]:
         """`rows` ascend. This is `multi_index`, except that the I/O goes through the context given."""
@@ -96,14 +103,13 @@ class DenseArray:
             query.submit()
         results = query.results()
         shape = (len(rows), *self._shape[1:])
-        return [_values(query, attribute, shape, *results[attribute._internal_name]) for attribute in attributes]
+        return [_values(attribute, shape, *results[attribute._internal_name]) for attribute in attributes]
 
     def close(self) -> None:
         self._array.close()
 
 
 def _values(
-    query: PyQuery,
     attribute: tiledb.Attr,
     shape: tuple[int, ...],
     data: NDArray[np.uint8],
@@ -113,12 +119,16 @@ def _values(
     """A null is zero, or empty."""
     nulls = np.flatnonzero(validity == 0) if attribute.isnullable else np.empty(0, np.intp)
     if attribute.isvar:
-        cells = query.unpack_buffer(attribute._internal_name, data, offsets)
+        # TileDB's own unpacking gives an empty cell for one that holds a single zero byte.
+        cells = [data[start:end] for start, end in pairwise([*offsets[: prod(shape)].tolist(), len(data)])]
         for position in nulls:
-            cells[position] = cells[position][:0]
-        if attribute.isascii:
-            cells[:] = [cell.decode() for cell in cells]
-        return list(cells.reshape(shape))
+            cells[position] = data[:0]
+        label = _variable_dtype(attribute)
+        items = (
+            str(cell.data, "utf-8") if label == "text" else cell.tobytes() if label == "bytes" else cell.view(label)
+            for cell in cells
+        )
+        return list(np.fromiter(items, object, len(cells)).reshape(shape))
     dtype, cell = _cell(attribute)
     values = data.view(dtype).reshape(-1, *cell)
     values[nulls] = np.zeros((), dtype)

@@ -22,10 +22,16 @@ _CURL_CAUSES = {
     60: Cause.NO_CONNECTION,
 }
 _STATUS = re.compile(r"HTTP (?:response|status) code\W+([45]\d\d)", re.I)
+# For GCS and local files TileDB passes on the message without its status. The first match counts, because
+# Google's refusal ends with "or it may not exist".
 _PHRASES = {
-    "Permission denied": Cause.DENIED,
-    "No such file": Cause.NOT_FOUND,
+    r"\bdenied\b|does not have storage\.|Invalid Credentials": Cause.DENIED,
+    r"No such (file|object)|does not exist|\bNot Found\b": Cause.NOT_FOUND,
+    r"rate limit|request rate|Too Many Requests": "throttled (429)",
+    r"\b(GCS|S3): ": Cause.STORAGE,
 }
+_URL = re.compile(r"\w+://\S+?(?=\[Error|\s|$)")
+_HEADERS = re.compile(r" \[Headers: .*?'\]")
 
 
 def _cause(text: str) -> str:
@@ -33,7 +39,8 @@ def _cause(text: str) -> str:
         return _CURL_CAUSES.get(int(code[1]), Cause.STORAGE)
     if status := _STATUS.search(text):
         return status_cause(int(status[1])) or Cause.NOT_FOUND
-    return next((cause for phrase, cause in _PHRASES.items() if phrase in text), Cause.UNDECODABLE)
+    words = _URL.sub("", text)
+    return next((cause for phrase, cause in _PHRASES.items() if re.search(phrase, words, re.I)), Cause.UNDECODABLE)
 
 
 @contextmanager
@@ -41,4 +48,5 @@ def naming_causes() -> Iterator[None]:
     try:
         yield
     except tiledb.TileDBError as error:
-        raise ReadError(_cause(str(error)), str(error)) from error
+        text = _HEADERS.sub("", str(error).rpartition("Caught std::exception: ")[2])
+        raise ReadError(_cause(text), text) from error

@@ -94,8 +94,9 @@ class _ArrayWriter:
             data = np.ascontiguousarray(values).reshape(-1).view(values.real.dtype)
             self._query.set_data_buffer(name, data, data.size)
         else:
-            cells = [sample.encode() if isinstance(sample, str) else sample for sample in values]
-            if not all(isinstance(cell, bytes) for cell in cells):
+            encoded = (sample.encode() if isinstance(sample, str) else sample for sample in values)
+            cells = [cell for cell in encoded if isinstance(cell, bytes)]
+            if len(cells) < len(values):
                 raise InputError(f"a sample of {self._info.name!r} holds several strings. Leave it out with --arrays")
             data = np.frombuffer(b"".join(cells), np.uint8)
             offsets = np.cumsum([0, *map(len, cells[:-1])], dtype=np.uint64)
