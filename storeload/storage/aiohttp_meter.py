@@ -8,7 +8,7 @@ from typing import Any
 import aiohttp
 
 from storeload.storage.causes import connection_cause, status_cause
-from storeload.storage.meter import current_meter
+from storeload.storage.meter import senders_meter
 
 
 class _Exchange:
@@ -44,7 +44,7 @@ def _is_head(request: aiohttp.ClientRequest) -> bool:
 
 async def count_request(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     """A client middleware. It runs for each attempt, aiohttp's silent ones and redirects included."""
-    meter = current_meter.get()
+    meter = senders_meter()
     if meter is None:
         return await send(request)
     if meter.closed:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Event
 from typing import Protocol
 
 
@@ -89,6 +90,16 @@ class _Superseded:
 
 
 current_meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+went_uncounted = Event()
+"""Set once a request has been sent from a thread that knows no meter."""
+
+
+def senders_meter() -> Meter | None:
+    """The meter of a request that is about to be sent."""
+    if (meter := current_meter.get()) is None:
+        went_uncounted.set()
+    return meter
 
 
 @contextmanager

@@ -40,7 +40,7 @@ async def download(route: Route, prefix: str, wanted: Sequence[Wanted]) -> list[
     """In order, with None for an object that is absent. The first failure ends the rest."""
     if not wanted:
         return []
-    batch = _Batch(route, prefix, wanted, current_meter.get() or Meter())
+    batch = _Batch(route, prefix, wanted, senders_meter() or Meter())
     abort = batch.abort_from_any_thread
     batch.meter.aborts.add(abort)
     try:
