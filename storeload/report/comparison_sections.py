@@ -1,6 +1,6 @@
 """The summary of a comparison: the verdict, why, and then the evidence."""
 
-from storeload.report.document import Document, Notes, Rank, Row, Table
+from storeload.report.document import WARNINGS, Document, Notes, Rank, Row, Table
 from storeload.report.figures import UNKNOWN, counted, figure, signed_percent
 from storeload.report.result_sections import threshold_table
 from storeload.results.comparison import TIMINGS, ChangedFile, Comparison, Measure, Metric, Revisions, TargetComparison
@@ -26,8 +26,8 @@ def comparison_document(comparison: Comparison) -> Document:
         [
             Notes("Reasons", comparison.reasons),
             _measures(comparison),
+            Notes(WARNINGS, [*comparison.warnings, *filter(None, [revisions.problem])]),
             threshold_table(comparison.thresholds, "Thresholds of the head"),
-            Notes("Warnings", [*comparison.warnings, *filter(None, [revisions.problem])]),
             _differences(comparison),
             _definitions(revisions),
         ],

@@ -37,7 +37,27 @@ class Notes:
     """The most important first."""
 
 
-Section = Table | Notes
+@dataclass(frozen=True)
+class Advice:
+    title: str
+    evidence: str
+    remedy: str
+    command: str = ""
+    """One printable line, to be shown exactly as it is."""
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Findings:
+    lines: Sequence[Advice]
+    """Ranked."""
+    note: str = ""
+    title: str = "Findings"
+
+
+Section = Table | Notes | Findings
+WARNINGS = "Warnings"
+"""The title of the notes that every renderer sets apart."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +93,11 @@ def tabulate(
         if any(row[name] != UNKNOWN for name in known)
     ]
     return Table(title, [*labels, *known], rows, len(labels), note)
+
+
+def is_bad(cell: str) -> bool:
+    """Whether a cell's outcome should stand out."""
+    return cell.endswith(("MISSED", "% regressed", ") regressed"))
 
 
 def printable(text: str) -> str:

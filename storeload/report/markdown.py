@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from storeload.report.document import Document, Notes, Row, Section, Table, printable
+from storeload.report.document import Document, Findings, Notes, Row, Section, Table, printable
 from storeload.report.result_sections import result_document
 from storeload.results.record import Result
 
@@ -44,6 +44,8 @@ def render(document: Document) -> str:
 def _shortener(section: Section) -> Callable[[int], str]:
     if isinstance(section, Notes):
         return lambda most: _notes(section, most)
+    if isinstance(section, Findings):
+        return lambda most: _findings(section, most)
     worst_first = sorted(range(len(section.rows)), key=lambda index: section.rows[index].rank, reverse=True)
     return lambda most: _table(section, [section.rows[index] for index in sorted(worst_first[:most])])
 
@@ -53,6 +55,16 @@ def _notes(notes: Notes, most: int) -> str:
     if len(notes.lines) > most:
         lines.append(f"- And {len(notes.lines) - most:,} more, in the JSON file.")
     return f"### {_text(notes.title)}\n\n" + "\n".join(lines)
+
+
+def _findings(findings: Findings, most: int) -> str:
+    parts = [f"### {findings.title}"]
+    for number, each in enumerate(findings.lines[:most], 1):
+        parts.append(f"{number}. **{_text(each.title)}.** {_text(each.evidence)}\n\n   Remedy: {_text(each.remedy)}")
+        if each.command:
+            fence = "``" + _fence(each.command)
+            parts.append(f"   {fence}sh\n   {each.command}\n   {fence}")
+    return "\n\n".join([*parts, _text(findings.note)] if findings.note else parts)
 
 
 def _table(table: Table, rows: Sequence[Row]) -> str:
@@ -99,6 +111,10 @@ def _text(text: str, longest: int = _LONGEST_LINE) -> str:
     return " ".join((str if is_plain else _code)(" ".join(word for _, word in run)) for is_plain, run in runs)
 
 
+def _fence(text: str) -> str:
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+
+
 def _code(text: str) -> str:
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = _fence(text)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

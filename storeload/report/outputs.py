@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from storeload.report.html import render_report
 from storeload.report.markdown import render
 from storeload.report.summary import summarise
 from storeload.results.files import write_atomically
@@ -13,3 +14,4 @@ def write_outputs(folder: Path, record: Stored) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / f"{record.kind}.json", record.model_dump_json(indent=1) + "\n")
     write_atomically(folder / "summary.md", render(summarise(record)))
+    write_atomically(folder / "report.html", render_report(record))

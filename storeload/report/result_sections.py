@@ -1,11 +1,15 @@
-"""The summary of one run. To add a section, write a function of the result and list it in `SECTIONS`."""
+"""The summary of one run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
-from storeload.report.document import Document, Notes, Rank, Row, Section, Table, tabulate
-from storeload.report.figures import UNKNOWN, counted, figure, percent
+from storeload.report.capacity_sections import capacity_lead, capacity_table
+from storeload.report.document import Document, Notes, Row, Section, Table, tabulate
+from storeload.report.figures import counted, figure, percent
+from storeload.report.finding_sections import warnings_and_findings
+from storeload.report.target_tables import per_target
+from storeload.report.traffic_sections import cost_table, traffic_table, trouble_table
 from storeload.results.labels import label
-from storeload.results.record import Latency, Result, TargetResult, ThresholdOutcome
+from storeload.results.record import Epoch, Latency, Result, TargetResult, ThresholdOutcome
 
 EPOCHS_SHOWN = 10
 SPEED: dict[str, tuple[Callable[[TargetResult], float | None], str]] = {
@@ -19,18 +23,6 @@ SPEED: dict[str, tuple[Callable[[TargetResult], float | None], str]] = {
 }
 """The headline columns, each with its unit."""
 SPEED_NOTE = "MB/s is of decoded data. Amplification is bytes fetched over bytes decoded."
-
-
-def per_target(
-    title: str, result: Result, figures: Mapping[str, Callable[[TargetResult], str]], note: str = ""
-) -> Table:
-    """A row for each target that has any of the figures."""
-    missed = {outcome.target for outcome in result.thresholds if not outcome.passed}
-
-    def rank(target: TargetResult) -> Rank:
-        return target.name in missed or target.failures > 0, target.failure_ratio or 0, target.latency_ms.p95 or 0
-
-    return tabulate(title, result.targets, {"Target": lambda t: label(t.name, t.cache)}, figures, rank, note)
 
 
 def threshold_table(outcomes: Sequence[ThresholdOutcome], title: str = "Thresholds") -> Table:
@@ -53,7 +45,9 @@ def _speed(result: Result) -> Table:
     def column(value: Callable[[TargetResult], float | None], unit: str) -> Callable[[TargetResult], str]:
         return lambda target: figure(value(target), unit)
 
-    return per_target("", result, {name: column(*how) for name, how in SPEED.items()}, SPEED_NOTE)
+    note = f"These figures mix all the steps. {SPEED_NOTE}" if result.capacity else SPEED_NOTE
+    title = "Whole run" if result.capacity else ""
+    return per_target(title, result, {name: column(*how) for name, how in SPEED.items()}, note)
 
 
 def _work(result: Result) -> Table:
@@ -90,17 +84,6 @@ def _failures(result: Result) -> Notes:
     return Notes("Failures", lines)
 
 
-def _trouble(result: Result) -> Table:
-    figures: dict[str, Callable[[TargetResult], str]] = {
-        "Retries": lambda t: figure(t.retries or None),
-        "Missing chunks": lambda t: figure(t.missing_chunks or None),
-        "Responses by status": lambda t: (
-            ", ".join(f"{status}: {count:,}" for status, count in sorted(t.statuses.items())) or UNKNOWN
-        ),
-    }
-    return per_target("Retries and statuses", result, figures)
-
-
 def _pacing(result: Result) -> Table:
     figures: dict[str, Callable[[TargetResult], str]] = {
         "Dropped": lambda t: figure(t.dropped),
@@ -118,6 +101,13 @@ def _cache(result: Result) -> Table:
     return per_target("Cache", result, {"Hit ratio": lambda t: percent(t.cache_hit_ratio)})
 
 
+def warmth(epoch: Epoch) -> str:
+    """By its hits rather than its place, since a preloaded cache starts warm and a small one stays cold."""
+    if epoch.cache_hit_ratio is None:
+        return ""
+    return "warm" if epoch.cache_hit_ratio >= 0.5 else "cold"
+
+
 def _epochs(result: Result) -> Table:
     """Shown for a cache, where cold and warm epochs differ, and when the run was asked for in epochs."""
     targets = [target for target in result.targets if target.cache != "none" or result.scenario.get("epochs")]
@@ -130,7 +120,7 @@ def _epochs(result: Result) -> Table:
     return tabulate(
         "Epochs",
         epochs,
-        {"Target": lambda row: row[0], "Epoch": lambda row: str(row[1])},
+        {"Target": lambda row: row[0], "Epoch": lambda row: f"{row[1]} {warmth(row[2])}".strip()},
         {
             "Samples": lambda row: figure(row[2].samples),
             "Seconds": lambda row: figure(row[2].seconds),
@@ -154,24 +144,6 @@ def _counting(result: Result) -> Notes:
     return Notes("Counts", [f"{target.name}: {note}" for target in result.targets if (note := counting_note(target))])
 
 
-def _warnings(result: Result) -> Notes:
-    return Notes("Warnings", result.warnings)
-
-
-SECTIONS: list[Callable[[Result], Section]] = [
-    _speed,
-    _work,
-    _pacing,
-    _cache,
-    _epochs,
-    _trouble,
-    _failures,
-    _thresholds,
-    _counting,
-    _warnings,
-]
-
-
 def result_document(result: Result) -> Document:
     failed = sum(target.failures for target in result.targets)
     missed = sum(not outcome.passed for outcome in result.thresholds)
@@ -183,4 +155,7 @@ def result_document(result: Result) -> Document:
     verdict = ", ".join(filter(None, problems)) or ("thresholds passed" if result.thresholds else "")
     cause = f" ({result.ended_by})" if result.ended_by else ""
     lead = [] if result.complete else [f"The run was cut short{cause}. Its figures cover only the part that ran."]
-    return Document(verdict, lead, [section(result) for section in SECTIONS])
+    answer, mixed = ([capacity_table(result)], [_speed(result)]) if result.capacity else ([_speed(result)], [])
+    sections: list[Section] = [*answer, *warnings_and_findings(result), _thresholds(result), _failures(result), *mixed]
+    details = (_work, _pacing, _cache, _epochs, traffic_table, trouble_table, cost_table, _counting)
+    return Document(verdict, lead + capacity_lead(result), sections + [section(result) for section in details])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from storeload.report.document import Document, Notes, Rank, Table, tabulate
+from storeload.report.document import WARNINGS, Document, Notes, Rank, Table, tabulate
 from storeload.report.figures import UNKNOWN, counted, figure, percent
 from storeload.report.result_sections import EPOCHS_SHOWN, SPEED, SPEED_NOTE, counting_note, threshold_table
 from storeload.results.labels import label
@@ -31,12 +31,12 @@ def sweep_document(sweep: Sweep) -> Document:
         [f"Figures are medians of up to {sweep.repeats} runs of each cell."] if sweep.repeats > 1 else [],
         [
             _speed(sweep),
+            Notes(WARNINGS, sweep.warnings),
             _problems(sweep),
             _batches(sweep),
             _epochs(sweep),
             threshold_table(outcomes),
             _counting(sweep),
-            Notes("Warnings", sweep.warnings),
         ],
     )
 

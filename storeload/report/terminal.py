@@ -7,12 +7,14 @@ import rich.table
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
+from rich.padding import Padding
 from rich.text import Text
 
-from storeload.report.document import Document, Notes, Table, printable
+from storeload.report.document import WARNINGS, Document, Findings, Notes, Table, is_bad, printable
 from storeload.report.result_sections import result_document
 from storeload.results.record import Result
 
+_WARNING = "bold yellow"
 _GAP = 2
 _NARROWEST_LABEL = 12
 _WIDEST_FIGURE = 40  # Anything longer is words, such as a loader's name, and may wrap.
@@ -34,19 +36,31 @@ def print_document(document: Document, console: Console | None = None, heading: 
     for section in document.filled_sections:
         console.print()
         if section.title:
-            console.print(_text(section.title, "bold"))
+            console.print(_text(section.title, _WARNING if section.title == WARNINGS else "bold"))
         if isinstance(section, Notes):
             for line in section.lines:
-                console.print(_text(f"- {line}"))
+                console.print(_text(f"- {line}", "yellow" if section.title == WARNINGS else ""))
+        elif isinstance(section, Findings):
+            _print_findings(section, console)
         else:
             _print_table(section, console)
 
 
 def _text(text: str, style: str = "") -> Text:
     line = printable(text)
-    return Text(
-        line, style or ("bold red" if line.endswith(("MISSED", "% regressed", ") regressed")) else ""), overflow="fold"
-    )
+    return Text(line, style or ("bold red" if is_bad(line) else ""), overflow="fold")
+
+
+def _print_findings(findings: Findings, console: Console) -> None:
+    for number, each in enumerate(findings.lines, 1):
+        console.print(_text(f"{number}. {each.title}", _WARNING if each.is_warning else "bold"))
+        for paragraph in (each.evidence, f"Remedy: {each.remedy}"):
+            console.print(Padding.indent(_text(paragraph), 3))
+        if each.command:
+            # Left for the terminal to wrap, so that it is copied as one line.
+            console.print(Text(f"   {each.command}", "cyan"), soft_wrap=True)
+    if findings.note:
+        console.print(_text(findings.note, "dim"))
 
 
 def _print_table(table: Table, console: Console) -> None:

@@ -68,11 +68,9 @@ def test_a_result_reads_like_this():
 
 MB/s is of decoded data. Amplification is bytes fetched over bytes decoded.
 
-### Work done
+### Warnings
 
-| Target | Format | Client | Users | Batch size | Batches | Failed | Seconds | Max ms |
-|:--|--:|--:|--:|--:|--:|--:|--:|--:|
-| mnist | zarr | library | 8 | 256 | 1,000 | 0 | 10.0 | 240 |
+- The network was simulated.
 
 ### Thresholds
 
@@ -80,9 +78,23 @@ MB/s is of decoded data. Amplification is bytes fetched over bytes decoded.
 |:--|:--|--:|--:|
 | mnist | `p95<100ms` | 120 ms | MISSED |
 
-### Warnings
+### Work done
 
-- The network was simulated.
+| Target | Format | Client | Users | Batch size | Batches | Failed | Seconds | Max ms |
+|:--|--:|--:|--:|--:|--:|--:|--:|--:|
+| mnist | zarr | library | 8 | 256 | 1,000 | 0 | 10.0 | 240 |
+
+### Traffic
+
+| Target | Requests | Fetched MB | CPU ms per batch |
+|:--|--:|--:|--:|
+| mnist | 4,000 | 300 | 2.00 |
+
+### Cost
+
+| Target | Requests per epoch | GB per epoch |
+|:--|--:|--:|
+| mnist | 1,094 | 0.0820 |
 """
     )
 
@@ -121,9 +133,9 @@ def test_every_row_of_cached_figures_says_so():
     epochs = [{"seconds": 2, "samples": 9, "ms_per_sample": 1.5, "cache_hit_ratio": 0.99999}]
     text = result_summary(result(target(cache="file", cache_hits=9, epochs=epochs), thresholds=[outcome(True)]))
     rows = [line for line in text.splitlines() if line.startswith("| mnist")]
-    assert len(rows) == 5
+    assert len(rows) == 7
     assert all(row.startswith("| mnist (cached: file) |") for row in rows)
-    assert "| 1 | 9 | 2.00 | 1.50 | 99.9% |" in text
+    assert "| 1 warm | 9 | 2.00 | 1.50 | 99.9% |" in text
 
 
 @pytest.mark.parametrize("compared", [False, True])

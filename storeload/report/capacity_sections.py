@@ -1,0 +1,70 @@
+"""What a capacity search found: the answer in words, then its curve."""
+
+from collections.abc import Callable
+
+from storeload.report.document import Table, tabulate
+from storeload.report.figures import UNKNOWN, counted, figure, percent
+from storeload.results.capacity import FED_UTILISATION
+from storeload.results.record import Capacity, CapacityStep, Result, ratio
+
+
+def capacity_lead(result: Result) -> list[str]:
+    capacity = result.capacity
+    if capacity is None:
+        return []
+    if not capacity.steps:
+        return ["The capacity search ended before its first step did. Let it run for longer."]
+    return [" ".join(filter(None, [_knee(capacity), _limit(capacity), _trainers(capacity)]))]
+
+
+def _knee(capacity: Capacity) -> str:
+    peak = f"{figure(capacity.peak_samples_per_s)} samples/s"
+    if capacity.knee_users is None:
+        more = "Raise --max-users." if capacity.ended_by == "max users" else "It was stopped; let it run for longer."
+        most = counted(capacity.steps[-1].users, "user")
+        return f"The search found no limit up to {most}, so the capacity is at least {peak}. {more}"
+    knee = counted(capacity.knee_users, "user")
+    broken = next((step for step in capacity.steps if step.missed), None)
+    if broken is None:
+        return f"Throughput levels off at {peak}. The knee is at {knee}; more only add latency."
+    missed = f"{counted(broken.users, 'user')} missed {' and '.join(broken.missed)}"
+    held = next((step for step in capacity.steps if step.users == capacity.knee_users), None)
+    if held is None:
+        return f"Even {missed}."
+    return f"The knee is at {knee} and {figure(held.samples_per_s)} samples/s: {missed}."
+
+
+def _limit(capacity: Capacity) -> str:
+    if capacity.limit == "generator":
+        return "The load generator was the limit, so the store may give more."
+    return "The store was the limit." if capacity.limit else ""
+
+
+def _trainers(capacity: Capacity) -> str:
+    if capacity.trainers is None:
+        return ""
+    bound = "" if capacity.limit == "store" else "at least "
+    return f"The store feeds {bound}{counted(capacity.trainers, 'trainer')} at {FED_UTILISATION:.0%} utilisation."
+
+
+def capacity_table(result: Result) -> Table:
+    assert result.capacity is not None
+    knee, steps = result.capacity.knee_users, result.capacity.steps
+
+    def any_of(text: Callable[[CapacityStep], str]) -> Callable[[CapacityStep], str]:
+        """A column that is left out if no step has anything in it."""
+        return text if any(map(text, steps)) else lambda _: UNKNOWN
+
+    figures: dict[str, Callable[[CapacityStep], str]] = {
+        "Samples/s": lambda step: figure(step.samples_per_s),
+        "Fetched MB/s": lambda step: figure(ratio(step.wire_bytes_per_s, 1e6)),
+        "Requests/s": lambda step: figure(step.requests_per_s),
+        "p50 ms": lambda step: figure(step.p50_ms),
+        "p95 ms": lambda step: figure(step.p95_ms),
+        "Utilisation": lambda step: percent(step.utilisation),
+        "Failed": any_of(lambda step: figure(step.failures) if step.failures else ""),
+        "Out of CPU": any_of(lambda step: ", ".join(step.out_of_cpu)),
+        "Missed": any_of(lambda step: ", ".join(step.missed)),
+    }
+    labels = {"Users": lambda step: f"{step.users:,}{' (knee)' * (step.users == knee)}"}
+    return tabulate("Capacity", steps, labels, figures, lambda step: (step.users == knee, step.users))

@@ -1,0 +1,69 @@
+"""`report.html`: one page that holds its figures, its style and plotly.js, and asks the network for nothing."""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+
+from storeload.report.document import WARNINGS, Findings, Notes, Table, is_bad, printable
+from storeload.report.html.comparison_page import comparison_page
+from storeload.report.html.page import Page
+from storeload.report.html.run_page import run_page
+from storeload.report.html.sweep_page import sweep_page
+from storeload.report.summary import summarise
+from storeload.results.comparison import Comparison
+from storeload.results.stored import Stored
+from storeload.results.sweep import Sweep
+
+
+@cache
+def chart_library() -> str:
+    """Only plotly's script is needed, so its slow Python package is never imported."""
+    spec = find_spec("plotly")
+    assert spec is not None
+    assert spec.origin is not None
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["text"] = printable
+    environment.globals["is_bad"] = is_bad
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("report.html.j2")
+
+
+def _page(record: Stored) -> Page:
+    if isinstance(record, Comparison):
+        return comparison_page(record)
+    if isinstance(record, Sweep):
+        return sweep_page(record)
+    return run_page(record)
+
+
+def render_report(record: Stored) -> str:
+    document, page = summarise(record), _page(record)
+    sections = document.filled_sections
+    untitled = [section for section in sections if not section.title]
+    return _template().render(
+        page=page,
+        document=document,
+        warnings=[section for section in sections if section.title == WARNINGS],
+        headline=[] if page.tiles else untitled,
+        findings=[section for section in sections if isinstance(section, Findings)],
+        details=[
+            section
+            for section in [*sections, *page.settings]
+            if isinstance(section, Table | Notes) and section.title not in ("", WARNINGS)
+        ],
+        figures=[chart.figure for chart in page.charts],
+        library=chart_library() if page.charts else "",
+    )

@@ -1,0 +1,21 @@
+"""Tables with a row for each target of a run."""
+
+from collections.abc import Callable, Mapping
+
+from storeload.report.document import Rank, Table, tabulate
+from storeload.results.labels import label
+from storeload.results.record import Result, TargetResult
+
+Columns = Mapping[str, Callable[[TargetResult], str]]
+
+
+def trouble_rank(result: Result) -> Callable[[TargetResult], Rank]:
+    """Highest for the targets that must still be shown when there is no room for all."""
+    missed = {outcome.target for outcome in result.thresholds if not outcome.passed}
+    return lambda t: (t.name in missed or t.failures > 0, t.failure_ratio or 0, t.latency_ms.p95 or 0)
+
+
+def per_target(title: str, result: Result, figures: Columns, note: str = "") -> Table:
+    """A row for each target that has any of the figures."""
+    labels = {"Target": lambda t: label(t.name, t.cache)}
+    return tabulate(title, result.targets, labels, figures, trouble_rank(result), note)

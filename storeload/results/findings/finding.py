@@ -1,0 +1,57 @@
+"""A finding, and the case that a rule looks at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pydantic import ByteSize
+
+from storeload.results.record import Result, TargetResult
+from storeload.scenario.model import TargetSettings
+
+Kind = Literal[
+    "fill values", "cache", "cpu", "amplification", "small requests", "throttling", "extra requests", "slow open"
+]
+
+
+class Remedy(NamedTuple):
+    text: str
+    command: str = ""
+    """For a POSIX shell."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    target: str
+    title: str
+    evidence: str
+    remedy: Remedy
+    weight: float
+    """Roughly, how many times the necessary work was done. Only for ranking."""
+    warnings: Sequence[str] = ()
+    """The target's warnings that this says in full, so that a summary need not repeat them."""
+
+
+@dataclass(frozen=True)
+class Case:
+    result: Result
+    target: TargetResult
+    asked: TargetSettings
+
+    @property
+    def own_loader(self) -> bool:
+        return self.target.client not in ("library", "direct")
+
+    @property
+    def attempts(self) -> int:
+        """Batches, failed ones included; at least one, to divide by."""
+        return max(1, self.target.batches + self.target.failures)
+
+
+def size(count: float) -> str:
+    return ByteSize(round(count)).human_readable(decimal=True, separator=" ").replace("KB", "kB")
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"

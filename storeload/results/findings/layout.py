@@ -1,0 +1,136 @@
+"""Chunks that fit the batches badly: too large, so that bytes are wasted, or too small, so that requests are."""
+
+from math import expm1, gcd, log1p
+
+from storeload.results.findings.copying import rewritten, stored_format
+from storeload.results.findings.distortions import cache
+from storeload.results.findings.finding import Case, Finding, Remedy, amount, size
+from storeload.results.record import Workload
+
+_AMPLIFIED = 2
+_LEAST_WASTE = 16_000
+"""Bytes a batch. Less than this costs no time worth saving."""
+_SMALL_REQUEST = 100_000
+"""Bytes. At a cloud store's speed they take a twentieth as long as the wait for the first of them."""
+_MANY_REQUESTS = 8
+"""For one array of one batch."""
+_SMALLEST_CHUNK, _LARGEST_CHUNK = 4096, 16_000_000
+_WHOLE_BATCHES = "Pass --order shuffled-batches to shuffle whole batches, if training allows that."
+
+
+def samples_fetched(workload: Workload, chunk: int) -> float:
+    """The mean number of samples in the chunks that one batch touches."""
+    total = max(1, workload.dataset_samples)
+    batch, chunk = _batch(workload), min(max(1, chunk), total)
+    if workload.order != "shuffled-samples":
+        return min(total, batch + chunk - gcd(batch, chunk))
+    # A chunk is missed if none of its samples is drawn; the middle term stands in for the product's terms.
+    fewer, more = sorted((batch, chunk))
+    share = more / (total - (fewer - 1) / 2)
+    return total if share >= 1 else -total * expm1(fewer * log1p(-share))
+
+
+def _batch(workload: Workload) -> int:
+    return max(1, min(workload.batch_size, workload.dataset_samples))
+
+
+def _width(workload: Workload) -> int:
+    return max(1, sum(array.sample_bytes for array in workload.arrays))
+
+
+def _fitting_chunk(workload: Workload) -> int:
+    """A batch, or an even part of a very large one."""
+    parts = -(-_batch(workload) * _width(workload) // _LARGEST_CHUNK)
+    return -(-_batch(workload) // parts)
+
+
+def _chunks(count: int) -> str:
+    return f"chunks of {count:,} sample{'s' * (count != 1)}"
+
+
+def _in_chunks(case: Case, chunk: int, then: str = "") -> Remedy:
+    return rewritten(case, chunk, stored_format(case), f"in {_chunks(chunk)}", then)
+
+
+def poor_fit(case: Case) -> Finding | None:
+    """At most one, since their remedies would pull against each other."""
+    if case.target.batches <= 0 or not case.target.workload.arrays or cache(case):
+        return None
+    return _large_chunks(case) or _excess_bytes(case) or _small_requests(case)
+
+
+def _better_chunk(workload: Workload) -> int:
+    if workload.order == "shuffled-samples":
+        return max(1, _SMALLEST_CHUNK // _width(workload))
+    return _fitting_chunk(workload)
+
+
+def _large_chunks(case: Case) -> Finding | None:
+    """From the chunks' shape, since compression hides the waste from the measured amplification."""
+    target, workload = case.target, case.target.workload
+    batch, better, width = _batch(workload), _better_chunk(workload), _width(workload)
+    loads = [
+        (samples_fetched(workload, array.chunk_samples or 1) * array.sample_bytes, array.chunk_samples or 1)
+        for array in workload.arrays
+    ]
+    unpacked, chunk = sum(load for load, _ in loads), max(loads)[1]
+    attainable = samples_fetched(workload, better) * width
+    if chunk <= better or unpacked < _AMPLIFIED * attainable or unpacked - attainable < _LEAST_WASTE:
+        return None
+    times = unpacked / (batch * width)
+    shuffled = workload.order == "shuffled-samples"
+    evidence = (
+        f"A batch of {batch:,} {'scattered ' * shuffled}samples from {_chunks(chunk)} "
+        f"takes in about {amount(times)} times the samples that it needs."
+    )
+    if target.bytes_per_batch:
+        evidence += f" It fetched {size(target.bytes_per_batch)} for {size(target.decoded_bytes / target.batches)}."
+    title = "shuffled samples waste most of each chunk" if shuffled else "chunks are larger than the batch"
+    then = f"It takes {amount(unpacked / attainable)} times fewer samples, in more requests." if shuffled else ""
+    remedy = _in_chunks(case, better, then)
+    return Finding("amplification", target.name, f"read amplification: {title}", evidence, remedy, times)
+
+
+def _excess_bytes(case: Case) -> Finding | None:
+    """For clients whose chunks we do not know, or that fetch more than those."""
+    target, workload = case.target, case.target.workload
+    shuffled = workload.order == "shuffled-samples"
+    needed = target.decoded_bytes / target.batches
+    first_tries = 1 - (target.retries or 0) / max(1, target.requests or 0)
+    fetched = (target.bytes_per_batch or 0) * first_tries
+    # Scattered samples bring their neighbours along even in the best chunks.
+    unavoidable = needed * samples_fetched(workload, _better_chunk(workload)) / _batch(workload)
+    if needed <= 0 or fetched < _AMPLIFIED * unavoidable or fetched - unavoidable < _LEAST_WASTE:
+        return None
+    if case.own_loader:
+        remedy = Remedy('Have the loader fetch only its batch: open files with cache_type="none", and read by ranges.')
+    elif shuffled and target.client == "direct":  # It fetches the gaps between samples to save requests.
+        remedy = Remedy(_WHOLE_BATCHES)
+    else:
+        remedy = _in_chunks(case, _better_chunk(workload))
+    evidence = (
+        f"A batch fetched {size(fetched)} for {size(needed)} of samples, {amount(fetched / needed)} times as much."
+    )
+    title = "read amplification: batches fetch far more than they use"
+    return Finding("amplification", target.name, title, evidence, remedy, fetched / needed)
+
+
+def _small_requests(case: Case) -> Finding | None:
+    target, workload = case.target, case.target.workload
+    others = (target.head_requests, target.list_requests, target.retries, target.missing_chunks)
+    reads = (target.requests or 0) - sum(count or 0 for count in others)
+    each = reads / case.attempts / len(workload.arrays)
+    if each < _MANY_REQUESTS or (mean := (target.wire_bytes or 0) / reads) >= _SMALL_REQUEST:
+        return None
+    fitting = _fitting_chunk(workload)
+    if workload.order != "shuffled-samples":
+        remedy = _in_chunks(case, fitting)
+    elif any((array.chunk_samples or fitting) * _MANY_REQUESTS <= fitting for array in workload.arrays):
+        remedy = _in_chunks(case, fitting, "Read it with --order shuffled-batches, if training allows that.")
+    else:
+        remedy = Remedy(_WHOLE_BATCHES)
+    evidence = (
+        f"A batch made {amount(reads / case.attempts)} reads of {size(mean)} on average. "
+        "Each costs a round trip and client CPU, however small it is."
+    )
+    return Finding("small requests", target.name, "too many small requests", evidence, remedy, each)

@@ -1,0 +1,86 @@
+"""Requests that bring no data: throttled ones, HEADs and listings, and those of opening."""
+
+from storeload.results.findings.copying import rewritten, stored_format
+from storeload.results.findings.finding import Case, Finding, Remedy, amount
+
+_THROTTLED_SHARE = 0.005
+_HEADROOM = 0.8
+_EXTRA_SHARE = 0.2
+_SLOW_OPEN_SECONDS = 0.5
+_OPEN_REQUESTS = 32
+_OPEN_REQUESTS_PER_ARRAY = 8
+"""Allowed on top, for the formats in which each array has metadata of its own."""
+
+
+def throttling(case: Case) -> Finding | None:
+    target = case.target
+    refused = {status: count for status in ("429", "503") if (count := target.statuses.get(status, 0)) > 0}
+    share = sum(refused.values()) / max(1, target.requests or 0)
+    if share < _THROTTLED_SHARE:
+        return None
+    failed = sum(count for cause, count in target.errors.items() if cause.startswith("throttled"))
+    evidence = (
+        f"It answered {sum(refused.values()):,} of {target.requests or 0:,} requests ({share:.1%}) "
+        f"with {' or '.join(refused)}. "
+        + (f"Batches that failed for it: {failed:,}." if failed else "The waits before retrying are in the latencies.")
+    )
+    return Finding("throttling", target.name, "the store throttled requests", evidence, _less_load(case), 2 + share)
+
+
+def _less_load(case: Case) -> Remedy:
+    target, scenario = case.target, case.result.scenario
+    if case.asked.network and case.asked.network.faults.throttle:
+        return Remedy("The sandbox was told to, at any load. Take throttle out of the scenario's faults.")
+    if scenario.get("step_time") or scenario.get("capacity") or target.batches <= 0 or target.seconds <= 0:
+        return Remedy(f"Ask less of it: run {max(1, target.workload.users // 2):,} users or fewer.")
+    rate = float(f"{_HEADROOM * target.batches / target.seconds:.2g}")
+    alone = " for this target alone" if len(case.result.targets) > 1 else ""
+    return Remedy(f"Pass --rate {rate:g}{alone} to stay below the load that it accepted.")
+
+
+def extra_requests(case: Case) -> Finding | None:
+    target = case.target
+    counts = {"HEADs": target.head_requests or 0, "listings": target.list_requests or 0}
+    extra, requests = sum(counts.values()), max(1, target.requests or 0)
+    if extra < _EXTRA_SHARE * requests or (remedy := _fewer_lookups(case)) is None:
+        return None
+    named = {name: count for name, count in counts.items() if count}
+    evidence = (
+        f"{' and '.join(f'{count:,} {name}' for name, count in named.items())} were {extra / requests:.0%} of the "
+        f"{requests:,} requests. Each adds a round trip and brings no data."
+    )
+    weight = requests / max(1, requests - extra)
+    return Finding("extra requests", target.name, f"extra {' and '.join(named)}", evidence, remedy, weight)
+
+
+def _fewer_lookups(case: Case) -> Remedy | None:
+    target = case.target
+    if target.list_requests and case.asked.storage_options.get("use_listings_cache") is False:
+        return Remedy("Pass --storage-option use_listings_cache=true so that fsspec remembers its listings.")
+    if target.head_requests and target.settings.get("max_concurrency", 1) != 1:
+        return Remedy("Pass --storage-option max_concurrency=1 so that s3fs does not ask for each size first.")
+    if case.own_loader:
+        return Remedy("Have the loader look up sizes and names once, when it is made, and not in read().")
+    return None
+
+
+def slow_open(case: Case) -> Finding | None:
+    """Time alone would not do: a busy machine stretches it, and so does a distant store, which no layout cures."""
+    target, setup, workload = case.target, case.target.setup, case.target.workload
+    requests = setup.open_requests or 0
+    is_zarr = target.format == "zarr"
+    allowed = _OPEN_REQUESTS + (0 if is_zarr else _OPEN_REQUESTS_PER_ARRAY * len(workload.arrays))
+    if requests <= allowed or setup.open_seconds < _SLOW_OPEN_SECONDS:
+        return None
+    chunk = max([array.chunk_samples or 1 for array in workload.arrays] + [workload.batch_size, 1])
+    if is_zarr:
+        remedy = Remedy("Run zarr.consolidate_metadata on the group once, so that one request describes every array.")
+    elif target.format == "arrow":
+        remedy = rewritten(case, chunk, "parquet", "as one Parquet file, whose footer lists every row group")
+    else:
+        remedy = rewritten(case, chunk, stored_format(case), "without its history and the arrays that are not read")
+    evidence = (
+        f"Opening made {requests:,} requests and waited {amount(setup.open_seconds)} s. "
+        "That is outside the figures, but every loader process pays it."
+    )
+    return Finding("slow open", target.name, "the dataset is slow to open", evidence, remedy, 1)
