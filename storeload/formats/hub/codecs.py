@@ -23,17 +23,21 @@ _LZ4_FRAME = b'\x04"M\x18'
 _LZ4_BEST_RATIO = 255
 
 
+def claimed_lz4_size(data: Buffer) -> int | None:
+    """None for a frame, as very old releases wrote, which need not say."""
+    return None if data[:4] == _LZ4_FRAME else int.from_bytes(data[:4], "little")
+
+
 def unlz4(data: Buffer, most: int) -> bytes:
     if len(data) == 0 or data == bytes(5):
         return b""
     most = min(most, _LZ4_BEST_RATIO * len(data))
     try:
-        if data[:4] == _LZ4_FRAME:
+        if (claimed := claimed_lz4_size(data)) is None:
             frame = lz4.frame.LZ4FrameDecompressor()
             decoded: bytes = frame.decompress(data, max_length=most + 1)
             require(frame.eof and len(decoded) <= most, f"the LZ4 frame does not end within {most:,} bytes")
         else:
-            claimed = int.from_bytes(data[:4], "little")
             require(claimed <= most, f"the LZ4 block claims {claimed:,} bytes, where at most {most:,} belong")
             decoded = lz4.block.decompress(data)
     except (RuntimeError, lz4.block.LZ4BlockError) as error:

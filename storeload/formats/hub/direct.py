@@ -122,6 +122,11 @@ class _Reader:
     def _held(self, part: _Part) -> int:
         return self._tensor.first_sample(part.row + 1) - self._tensor.first_sample(part.row)
 
+    def _rows(self, part: _Part) -> range:
+        """The chunks that end on the same sample: more than one if they are its tiles."""
+        last = self._tensor.chunks.last
+        return range(part.row, int(last.searchsorted(last[part.row], "right")))
+
     def _wants_whole(self, part: _Part) -> bool:
         """A chunk of one sample is always read whole, and so are tiles."""
         held = self._held(part)
@@ -130,10 +135,13 @@ class _Reader:
     async def _read_whole(self, parts: list[_Part], batch: Values) -> None:
         def decode(part: _Part, data: bytes) -> None:
             with undecodable(part.key):
+                # Some releases lose the tile index's place in an edit. A tile has no byte table.
+                split = len(self._rows(part)) > 1 and self._held(part) == 1
+                require(not split or Header.parse(data).spans.samples, "it is a tile that the tile index does not list")
                 _place(batch, part.places, decode_chunk(self._meta, data, part.samples))
 
         async def read(part: _Part) -> None:
-            if self._tensor.first_sample(part.row) in self._tensor.tiles:
+            if self._held(part) == 1 and self._tensor.first_sample(part.row) in self._tensor.tiles:
                 _place(batch, part.places, [await self._read_tiles(part)] * len(part.samples))
             else:
                 data = present(part.key, await self._store.get(part.key))
@@ -143,8 +151,7 @@ class _Reader:
 
     async def _read_tiles(self, part: _Part) -> NDArray[Any]:
         tensor, index = self._tensor, self._tensor.first_sample(part.row)
-        tiling = tensor.tiles[index]
-        rows = range(part.row, int(tensor.chunks.last.searchsorted(index, "right")))
+        tiling, rows = tensor.tiles[index], self._rows(part)
         with undecodable(f"{tensor.key}/tiles_index/unsharded"):
             require(not self._meta.text and tiling.tiles == len(rows), f"sample {index} has {len(rows)} tiles")
             require(prod(tiling.sample) <= prod(self._meta.max_shape), f"sample {index} is past the largest shape")

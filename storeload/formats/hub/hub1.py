@@ -1,20 +1,22 @@
 """Hub 1.x: each tensor is a Zarr v2 chunk grid, and one file at the root describes them all."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import prod
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from storeload.errors import Cause, InputError, ReadError
 from storeload.formats.dataset import ArrayInfo, Dataset, Sample, SeparateArrays, Values
 from storeload.formats.grid import ChunkObjects, Encoded, Grid, GridReader, Position
 from storeload.formats.hub import limits
+from storeload.formats.hub.bounded import each
 from storeload.formats.hub.damage import inside, optional, refusing, require, required
 from storeload.formats.hub.history import History, table
 from storeload.formats.hub.hub1_codecs import chunk_decoder
+from storeload.formats.hub.indexes import Shape
 from storeload.formats.hub.pickles import Instance, unpickle
 from storeload.scenario.model import Target
 from storeload.scenario.plan import Indices
@@ -85,22 +87,22 @@ class _Chunks(ChunkObjects):
         return [found.get(position) for position in positions]
 
 
-def _grid_reader(store: Store, array: _Array, chunks: _Chunks) -> GridReader:
+def _readers(store: Store, array: _Array, chunks: _Chunks) -> Callable[[Shape], GridReader]:
+    """Gives a reader of the corner, of a given shape, of each sample."""
     if array.dtype.endswith("O") or array.filters:
         raise InputError("its chunks are pickled or filtered, which storeload does not load. Choose other tensors")
     try:
         dtype = np.dtype(array.dtype)
         fill = np.array(array.fill_value or 0).astype(dtype) if dtype.kind not in "US" else np.zeros((), dtype)
-    except TypeError:
+    except (TypeError, OverflowError):
         raise ValueError(f"{array.dtype!r} is not a dtype for its fill value") from None
     grid = Grid(array.shape, array.chunks, dtype.itemsize)
     require(
         prod(filter(None, array.shape[1:])) * dtype.itemsize <= limits.DECODED_BYTES,
         f"a sample is over {limits.DECODED_BYTES >> 30} GiB",
     )
-    return GridReader(
-        store, grid, dtype, fill, chunks, chunk_decoder(array.compressor, dtype, array.chunks, array.order)
-    )
+    decode = chunk_decoder(array.compressor, dtype, array.chunks, array.order)
+    return lambda corner: GridReader(store, replace(grid, shape=(grid.shape[0], *corner)), dtype, fill, chunks, decode)
 
 
 class _Tensor:
@@ -108,18 +110,19 @@ class _Tensor:
         name = inside(path.removeprefix("/"))
         suffix = versions.suffixes(path) if versions else lambda _: ""
         array = _Array.model_validate(meta.arrays[path])
-        self._padded = _grid_reader(store, array, _Chunks(store, name, "", suffix))
+        self._reader = _readers(store, array, _Chunks(store, name, "", suffix))
         declared = _Declared.model_validate(meta.declared.get(path) or {"shape": array.shape}).shape
         require(len(declared) == len(array.shape), f"{name} has two shapes that disagree")
         self._ragged = [axis for axis, size in enumerate(declared[1:]) if size is None]
         self._largest = array.shape[1:]
+        self._whole = self._reader(self._largest)
         if self._ragged:
             sizes = _Array.model_validate(meta.sizes.get(path))
             require(
                 sizes.shape == (array.shape[0], len(self._ragged)) and sizes.dtype[1] in "iu",
                 f"the sizes of {name} do not match it",
             )
-            self._sizes = _grid_reader(store, sizes, _Chunks(store, name, _SIZES_FOLDER, suffix))
+            self._sizes = _readers(store, sizes, _Chunks(store, name, _SIZES_FOLDER, suffix))(sizes.shape[1:])
         dtype = np.dtype(array.dtype)
         self.info = ArrayInfo(
             name,
@@ -133,15 +136,25 @@ class _Tensor:
 
     async def read(self, indices: Indices) -> Values:
         if not self._ragged:
-            return await self._padded.read(indices)
-        sizes = await self._sizes.read(indices)
-        if (sizes < 0).any() or (sizes > [self._largest[axis] for axis in self._ragged]).any():
+            return await self._whole.read(indices)
+        shapes = np.tile(self._largest, (len(indices), 1))
+        shapes[:, self._ragged] = await self._sizes.read(indices)
+        if (shapes < 0).any() or (shapes > self._largest).any():
             raise ReadError(Cause.UNDECODABLE, f"{self.info.name}/{_SIZES_FOLDER}: a size is past the largest shape")
-        return list(map(self._crop, await self._padded.read(indices), sizes.tolist()))
+        rows = np.asarray(indices, np.int64)
+        samples: list[Sample] = [b""] * len(rows)
 
-    def _crop(self, padded: NDArray[Any], sizes: list[int]) -> Sample:
-        ends = dict(zip(self._ragged, sizes, strict=True))
-        return padded[tuple(slice(ends.get(axis)) for axis in range(padded.ndim))].copy()
+        # Chunks that would hold only padding were never written, so they are neither asked for nor missing.
+        async def read(places: list[int]) -> None:
+            padded = await self._reader(tuple(shapes[places].max(axis=0).tolist())).read(rows[places])
+            for place, sample in zip(places, padded, strict=True):
+                samples[place] = sample[tuple(map(slice, shapes[place]))].copy()
+
+        by_chunk: dict[int, list[int]] = {}
+        for place, chunk in enumerate((rows // (self.info.chunk_samples or 1)).tolist()):
+            by_chunk.setdefault(chunk, []).append(place)
+        await each(read, list(by_chunk.values()))
+        return samples
 
 
 async def open_hub1(store: Store, target: Target) -> Dataset:

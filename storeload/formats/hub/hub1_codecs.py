@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from storeload.errors import InputError
+from storeload.formats.frames import blosc_size, zstd_size
 from storeload.formats.hub.codecs import Buffer, decode_image, unlz4
 from storeload.formats.hub.damage import require
 from storeload.formats.hub.indexes import Shape
@@ -19,15 +20,16 @@ _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 
 
 def _blosc(data: Buffer, size: int) -> Buffer:
-    decoded, stored = np.frombuffer(data, "<u4", count=4)[[1, 3]]
-    require(decoded == size and stored <= len(data), "its Blosc header does not match it")
+    require(blosc_size(data) == size, "its Blosc header does not match it")
     return bytes(numcodecs.Blosc().decode(data))
 
 
 def _zstd(data: Buffer, size: int) -> Buffer:
     # Given a buffer, numcodecs refuses more than fits but leaves the end of it unwritten for less.
-    numcodecs.Zstd().decode(data, out=bytearray(size))
-    return bytes(numcodecs.Zstd().decode(data))
+    require(zstd_size(data) == size, "its Zstandard header does not match it")
+    decoded = np.empty(size, np.uint8)
+    numcodecs.Zstd().decode(data, out=decoded)
+    return decoded.data
 
 
 def _inflate(data: Buffer, size: int) -> Buffer:

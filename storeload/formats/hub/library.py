@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from time import perf_counter
 from typing import TYPE_CHECKING
 
 from storeload.formats.dataset import ArrayInfo, Batch, Dataset
@@ -12,6 +13,7 @@ from storeload.formats.hub.errand import Errand
 from storeload.formats.hub.indexes import encode_tiles
 from storeload.scenario.model import Target
 from storeload.scenario.plan import Indices
+from storeload.storage.meter import current_meter
 from storeload.storage.store import Store
 
 if TYPE_CHECKING:
@@ -80,7 +82,10 @@ class _LibraryDataset(Dataset):
         try:
             handle = self._idle.pop()
         except IndexError:
+            started = perf_counter()
             handle = self._open()
+            if (meter := current_meter.get()) is not None:
+                meter.untimed_seconds += perf_counter() - started
         try:
             return handle.read(tensors, indices, errand)
         finally:

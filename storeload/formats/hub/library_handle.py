@@ -40,8 +40,7 @@ class Handle:
             engine = self._tensors[tensor.name].chunk_engine
             _ = engine.chunk_id_encoder, engine.tile_encoder, engine.tensor_length
             engine.get_chunk_commit("")
-        if provider.errand.failure is not None:
-            raise provider.errand.failure
+        provider.errand.raise_failure()
 
     def read(self, tensors: Sequence[Tensor], indices: Indices, errand: Errand) -> Batch:
         self._provider.errand = errand
@@ -53,15 +52,18 @@ class Handle:
 
     def _read(self, tensor: Tensor, indices: Indices) -> Values:
         index = slice(indices.start, indices.stop) if isinstance(indices, range) else indices.tolist()
+        errand = self._provider.errand
+        errand.tensor = tensor.meta
         try:
             # Indexing is lazy; this is what fetches and decodes.
             values = self._tensors[tensor.name][index].numpy(aslist=tensor.meta.shape is None or bool(tensor.sequences))
-            return self._as_values(tensor, values)
+            found = self._as_values(tensor, values)
         except Exception as error:
-            if self._provider.errand.failure is not None:
-                raise self._provider.errand.failure from None
+            errand.raise_failure()
             reason = f"{error} {error.__cause__ or ''}"
             raise ReadError(Cause.UNDECODABLE, f"{tensor.name}: {type(error).__name__}: {reason}") from error
+        errand.raise_failure()
+        return found
 
     @staticmethod
     def _as_values(tensor: Tensor, values: Any) -> Values:

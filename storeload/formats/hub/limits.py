@@ -9,4 +9,6 @@ TENSORS = 10_000
 DIMENSIONS = 32
 DECODED_BYTES = 2 << 30
 """One sample, or one compressed chunk."""
+IMAGES_IN_A_CHUNK = 1 << 20
+"""For deeplake, which lists them all before it decodes any."""
 SEQUENCE_ITEMS = 1 << 20

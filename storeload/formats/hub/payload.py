@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from storeload.formats.dataset import Sample, Values
 from storeload.formats.hub import limits
 from storeload.formats.hub.catalogue import TensorMeta
-from storeload.formats.hub.codecs import Buffer, decode_image, decode_text, unlz4
+from storeload.formats.hub.codecs import Buffer, claimed_lz4_size, decode_image, decode_text, unlz4
 from storeload.formats.hub.damage import require
 from storeload.formats.hub.header import Header
 from storeload.formats.hub.indexes import Integers, Shape
@@ -21,6 +21,19 @@ def locate(header: Header, samples: Integers) -> tuple[Integers, Integers]:
     return header.spans.locate(samples)
 
 
+def check_whole(meta: TensorMeta, data: bytes) -> None:
+    """What deeplake leaves unchecked: it would shorten text that is cut off, and allocate whatever a chunk claims."""
+    header = Header.parse(data)
+    stored = len(data) - header.size
+    if meta.sample_compression or not meta.chunk_compression:
+        require(header.spans.end <= stored, "the payload is cut short")
+    elif meta.chunk_compression == "lz4" and header.spans.samples:
+        claimed = claimed_lz4_size(memoryview(data)[header.size :])
+        require(claimed in (None, header.spans.end), f"its payload is not the {header.spans.end:,} bytes that it lists")
+    elif meta.chunk_compression != "lz4":
+        require(header.shaped_samples <= limits.IMAGES_IN_A_CHUNK, "it claims an absurd number of images")
+
+
 def decode_chunk(meta: TensorMeta, data: bytes, samples: Integers, tile: Shape | None = None) -> Values:
     """Those samples, in ascending order, from a whole chunk. Arrays may be views of its payload."""
     header = Header.parse(data)
@@ -30,9 +43,11 @@ def decode_chunk(meta: TensorMeta, data: bytes, samples: Integers, tile: Shape |
     if codec == "lz4":
         payload = unlz4(payload, min(meta.sample_bytes if alone else header.spans.end, limits.DECODED_BYTES))
     if alone and not payload and not meta.text:
-        # A tile that was reserved and never written.
+        # An empty sample, or a tile that was reserved and never written.
         require(samples[-1] == 0 and header.shaped_samples == 1, "it holds no samples")
-        return [np.zeros(tile or _shapes(meta, header, samples)[0], meta.numbers)]
+        shape = tile or _shapes(meta, header, samples)[0]
+        require(tile or 0 in shape, "the payload is absent")
+        return [np.zeros(shape, meta.numbers)] * len(samples)
     if codec not in (None, "lz4"):
         return _cut_canvas(meta, header, payload, samples, tile)
     if alone:

@@ -7,7 +7,9 @@ from deeplake.core.storage import S3Provider, StorageProvider
 from deeplake.util.exceptions import ReadOnlyModeError
 
 from storeload.errors import Cause, ReadError
+from storeload.formats.hub.damage import undecodable
 from storeload.formats.hub.errand import Errand
+from storeload.formats.hub.payload import check_whole
 from storeload.storage.store import Read, Store, cut_to_range
 
 
@@ -36,7 +38,11 @@ class Provider(StorageProvider):  # type: ignore[misc]
                 self._store.fs.cat_file, self._store.path(key), start=start, end=end
             )
             # A header is asked for by its greatest possible length, so the object may end sooner.
-            return cut_to_range(Read(key, start, end), data) if start else data[:end]
+            data = cut_to_range(Read(key, start, end), data) if start else data[:end]
+            if end is None and errand.tensor is not None and is_chunk(key):
+                with undecodable(key):
+                    check_whole(errand.tensor, data)
+            return data
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
             if is_chunk(key):
                 errand.failure = ReadError(Cause.NOT_FOUND, f"{key} is absent")
