@@ -62,8 +62,9 @@ class Batches:
         current_meter.set(meter)
         cache = self.cache if number >= 0 else None  # The warm-up leaves the first epoch cold.
         started = perf_counter()
+        deadline = asyncio.timeout(self._opening.read_timeout)
         try:
-            async with asyncio.timeout(self._opening.read_timeout):
+            async with deadline:
                 if cache is None:
                     lookup = Lookup(await self._dataset.read(self._names, indices), hits=0)
                 else:
@@ -78,7 +79,8 @@ class Batches:
                 await cache.keep(lookup)
                 seconds += perf_counter() - started_keeping
         except (Exception, asyncio.CancelledError) as error:
-            self._fail(error, meter, perf_counter() - started, answer)
+            least = self._opening.read_timeout if deadline.expired() else 0  # uvloop's timers can be a little early.
+            self._fail(error, meter, max(least, perf_counter() - started), answer)
         else:
             figures = _figures(meter, seconds, len(indices), size)
             answer(figures._replace(cache_hits=lookup.hits) if lookup.hits else figures)
