@@ -55,7 +55,8 @@ def _cell(file: ScenarioFile, name: str, settings: dict[str, Any]) -> Cell:
     try:
         [target] = build_scenario(file, settings, only=[name]).targets
     except InputError as error:
-        return Cell(target=name, settings=settings, cache=settings.get("cache", "none"), refused=str(error))
+        reason = str(error).removeprefix(f"{name}: ")
+        return Cell(target=name, settings=settings, cache=settings.get("cache", "none"), refused=reason)
     return Cell(target=name, settings=settings, cache=target.cache)
 
 
