@@ -58,9 +58,10 @@ def _filled_cache(opening: Opening) -> str | None:
 
 async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Opened]:
     target = opening.target.model_copy(update={"read_timeout": opening.read_timeout})
+    open_timeout = max(opening.read_timeout, _LEAST_OPEN_TIMEOUT)
     started, cpu_before = perf_counter(), process_time()
     with metering() as meter:
-        store, dataset = await stack.enter_async_context(opened(target, max(opening.read_timeout, _LEAST_OPEN_TIMEOUT)))
+        store, dataset = await stack.enter_async_context(opened(target, open_timeout))
     # Most of the CPU time here goes on importing libraries, which says nothing about the dataset.
     open_seconds = max(0.0, perf_counter() - started - (process_time() - cpu_before))
     try:
@@ -69,12 +70,17 @@ async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Ope
         batches = Batches(opening, dataset, selection)
         trials = await _trials(batches, opening)
         with metering() as caching:
+            if target.library_cache:  # The trial has warmed it, and the run is to start cold.
+                store, dataset = await stack.enter_async_context(opened(target, open_timeout))
+                batches = Batches(opening, dataset, selection)
             if target.cache != "none":
                 files = stack.enter_context(ExitStack())
                 batches.cache = await open_cache(target, opening.cache_file, dataset, selection, files)
         readying = await answered(batches.expect, opening.users)
         if readying.cause:
             raise InputError(f"cannot get ready for {opening.users} users: {readying.detail}. Try fewer.")
+    except TargetError:
+        raise
     except InputError as error:
         raise TargetError(f"{target.url}: {error}") from error
     notes = [selection.note] if selection.note else []

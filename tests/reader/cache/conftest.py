@@ -44,9 +44,9 @@ def reader(data):
     """What a reader process holds, prepared in the test's own. Leaving it is an orderly close."""
 
     @asynccontextmanager
-    async def opened(cache, url=data, client="direct", cache_file=None, **settings):
+    async def opened(cache, url=data, client="direct", format="zarr", cache_file=None, **settings):
         settings = {"batch_size": CHUNK, "order": "sequential", "cache": cache, **settings}
-        chosen = target(url, "zarr", client, **settings)
+        chosen = target(url, format, client, **settings)
         opening = Opening(target=chosen, seed=0, read_timeout=60, users=1, cache_file=cache_file)
         async with AsyncExitStack() as stack:
             yield Reader(*await prepare(opening, stack))

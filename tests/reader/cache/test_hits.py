@@ -9,6 +9,8 @@ import psutil
 import pytest
 
 from storeload.errors import Cause, InputError
+from storeload.formats.dataset import ArrayInfo
+from storeload.formats.writer import Layout, make_writer
 from tests.support.sandbox import sandbox
 from tests.swarm.datasets import BATCHES, CHUNK, IMAGES, SAMPLES, chunk_reads
 
@@ -39,6 +41,20 @@ async def test_past_the_limit_the_store_is_asked_for_exactly_the_misses(kind, re
         assert hits % CHUNK, "one batch should be part hit, part miss"
         assert not any(figures.cause for figures in warm)
         assert chunk_reads(server.log()[before:]) == list(range(hits // CHUNK, BATCHES))
+
+
+async def test_the_trial_batch_leaves_deeplakes_own_cache_cold(reader, tmp_path):
+    arrays = [ArrayInfo("images", "uint8", SAMPLES, (4, 4), 16)]
+    writer = make_writer("hub", str(tmp_path / "bucket/hub"), {}, arrays, Layout(chunk_samples=100))
+    writer.append({"images": IMAGES})
+    writer.finish()
+    with sandbox(tmp_path) as server:
+        url, options = server.locate("bucket/hub", "http")
+        settings = {"storage_options": options, "library_cache": "64MB", "batch_size": SAMPLES}
+        async with reader("none", url, "library", "hub", **settings) as one:
+            assert one.opened.requests == len(server.log())
+            cold, warm = await one.read(0), await one.read(1)
+    assert (cold.wire_bytes >= IMAGES.nbytes, warm.wire_bytes) == (True, 0)
 
 
 async def test_concurrent_misses_of_one_sample_are_all_misses(reader):
