@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from storeload.errors import InputError
+from storeload.formats.arrow.decoders import plain_type
 from storeload.formats.arrow.files import IPC_MAGIC, PARQUET_MAGIC, STREAM_MAGIC, file_name, first_bytes
 from storeload.formats.arrow.groups import GroupedFile, fetch_tail
 from storeload.formats.arrow.ipc import open_ipc
@@ -20,6 +21,16 @@ CONVERT_STREAM = (
 )
 
 
+def _with_sound_names(file: GroupedFile) -> GroupedFile:
+    """pyarrow decodes a field's name only when it is asked for."""
+    fields = list(file.schema)
+    for field in fields:
+        field.name  # noqa: B018
+        kind = plain_type(field.type)
+        fields += map(kind.field, range(kind.num_fields))
+    return file
+
+
 async def _open_file(store: Store, entry: Entry) -> GroupedFile:
     name = file_name(store, entry.key)
     size = entry.size or await store.async_fs._size(store.path(entry.key))
@@ -28,9 +39,9 @@ async def _open_file(store: Store, entry: Entry) -> GroupedFile:
     tail = await fetch_tail(store, entry.key, size)
     try:
         if tail.endswith(IPC_MAGIC):
-            return await open_ipc(store, entry.key, size, tail)
+            return _with_sound_names(await open_ipc(store, entry.key, size, tail))
         if tail.endswith(PARQUET_MAGIC):
-            return await open_parquet(store, entry.key, size, tail)
+            return _with_sound_names(await open_parquet(store, entry.key, size, tail))
     except (ValueError, OSError, IndexError, pa.ArrowException) as error:
         if cause_of(error) is not None:
             raise

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -12,6 +13,10 @@ from storeload.formats.arrow.files import PARQUET_MAGIC
 from storeload.formats.arrow.flatbuffer import MAX_ROWS
 from storeload.formats.arrow.groups import Pieces, child_types, fetch_footer
 from storeload.storage.store import Store
+
+
+class _NotFetched(ValueError):
+    pass
 
 
 class _FetchedParts(io.RawIOBase):
@@ -37,7 +42,7 @@ class _FetchedParts(io.RawIOBase):
             if position <= self._position <= position + len(data) - size:
                 self._position += size
                 return pa.py_buffer(data).slice(self._position - size - position, size)
-        raise ValueError("a column reaches outside the range that the footer gives for it")
+        raise _NotFetched("a column reaches outside the range that the footer gives for it")
 
 
 def _leaf_count(kind: pa.DataType) -> int:
@@ -53,6 +58,14 @@ def _chunk_span(chunk: pq.ColumnChunkMetaData, data_end: int) -> tuple[int, int]
     return start, start + chunk.total_compressed_size
 
 
+def _check_chunks(metadata: pq.FileMetaData, size: int) -> None:
+    """Asked directly for a damaged column's metadata, pyarrow aborts the process. Planning a read raises instead."""
+    groups = [number for number in range(metadata.num_row_groups) if metadata.row_group(number).num_rows]
+    with suppress(_NotFetched):
+        file = pq.ParquetFile(_FetchedParts(size, []), metadata=metadata, pre_buffer=True)
+        file.reader.read_row_groups(groups, use_threads=False)
+
+
 class ParquetFile:
     dictionary_bytes = 0
 
@@ -63,6 +76,7 @@ class ParquetFile:
         opened = pq.ParquetFile(pa.py_buffer(PARQUET_MAGIC + footer + trailer))
         self._metadata = opened.metadata
         self.schema = opened.schema_arrow
+        _check_chunks(self._metadata, self._size)
         # Parquet stores a nested column as one column for each of its leaves.
         bounds = accumulate((_leaf_count(field.type) for field in self.schema), initial=0)
         self._leaves = [range(first, last) for first, last in pairwise(bounds)]

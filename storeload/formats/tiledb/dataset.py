@@ -16,6 +16,7 @@ from storeload.formats.tiledb.config import Config, translated
 from storeload.formats.tiledb.contexts import Contexts, CountedContext
 from storeload.formats.tiledb.dense import DenseArray
 from storeload.formats.tiledb.failures import naming_causes
+from storeload.formats.tiledb.headers import check_headers
 from storeload.scenario.model import Target
 from storeload.scenario.plan import Indices
 from storeload.storage.meter import Meter, current_meter
@@ -42,6 +43,7 @@ def _members(uri: str, context: tiledb.Ctx) -> Iterator[tuple[str, str | None]]:
     groups, seen = [("", uri)], 0
     while groups:
         prefix, uri = groups.pop(0)
+        check_headers(uri, ["__group", "__meta"], context)
         with tiledb.Group(uri, ctx=context) as group:
             if (seen := seen + len(group)) > MAX_MEMBERS:
                 raise InputError(f"the group has over {MAX_MEMBERS:,} members. Give the URL of one array")

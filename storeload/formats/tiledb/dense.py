@@ -16,6 +16,7 @@ from storeload.formats.dataset import ArrayInfo, Values
 from storeload.formats.load_limit import over_limit
 from storeload.formats.tiledb.coverage import Coverage
 from storeload.formats.tiledb.failures import naming_causes
+from storeload.formats.tiledb.headers import check_headers
 
 UNFINISHED = "storeload_unfinished"
 """A metadata key that our writer sets until all is written."""
@@ -52,6 +53,7 @@ def _variable_dtype(attribute: tiledb.Attr) -> str:
 
 class DenseArray:
     def __init__(self, uri: str, context: tiledb.Ctx) -> None:
+        check_headers(uri, ["__schema", "__meta"], context)
         self._array = tiledb.open(uri, ctx=context)
         if self._array.schema.sparse:
             raise InputError(

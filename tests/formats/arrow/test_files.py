@@ -115,6 +115,22 @@ async def test_a_file_that_is_cut_short_or_overstates_its_footer_is_refused(tmp_
             await described(tmp_path / "t")
 
 
+async def test_a_footer_that_would_abort_pyarrow_is_refused(tmp_path):
+    path = save(tmp_path / "t", {"x": [1]}, "parquet")
+    # The schema then calls the column required, and its statistics still count nulls.
+    path.write_bytes(path.read_bytes().replace(b"\x25\x02\x18\x01x", b"\x25\x00\x18\x01x"))
+    with pytest.raises(InputError, match="histogram size mismatch"):
+        await described(path)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+async def test_a_name_that_is_not_utf8_is_refused(tmp_path, container):
+    path = save(tmp_path / "t", {"box": [{"width": 1}]}, container)
+    path.write_bytes(path.read_bytes().replace(b"width", b"\xffidth"))
+    with pytest.raises(InputError, match="t cannot be read"):
+        await described(path)
+
+
 async def test_an_absurd_number_of_rows_is_refused_before_any_is_read(tmp_path):
     path = save(tmp_path / "t", {"x": np.zeros(777, np.int8)}, rows=777)
     path.write_bytes(path.read_bytes().replace(struct.pack("<q", 777), struct.pack("<q", 2**39), 1))

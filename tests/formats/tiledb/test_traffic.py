@@ -1,0 +1,80 @@
+"""TileDB's own counts and settings, against the sandbox's log."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from storeload.formats.tiledb import contexts
+from storeload.storage.meter import metering
+from tests.formats.tiledb.arrays import open_arrays, save_group
+from tests.support.sandbox import sandbox
+
+VALUES = np.random.default_rng(0).integers(0, 256, (200, 10), dtype=np.uint8)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    (bucket := tmp_path_factory.mktemp("served") / "bucket").mkdir()
+    save_group(bucket / "data", {"a": VALUES})
+    return bucket.parent
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    with sandbox(folder) as server:
+        yield server
+
+
+def connect(server, options=None, **settings):
+    url, located = server.locate("bucket/data")
+    return open_arrays(url, storage_options=located | (options or {}), **settings)
+
+
+def tile_reads(log):
+    return [entry["bytes"] for entry in log if entry["path"].endswith("/a0.tdb")]
+
+
+async def counted(dataset, indices):
+    with metering() as meter:
+        np.testing.assert_array_equal((await dataset.read(["a"], indices))["a"], VALUES[indices])
+    return meter
+
+
+@pytest.mark.parametrize(("options", "requests"), [({}, 1), ({"vfs.min_batch_size": 1, "vfs.min_batch_gap": 0}, 3)])
+async def test_scattered_rows_are_merged_into_one_request_by_a_setting_that_is_reported(server, options, requests):
+    async with connect(server, options) as (_, dataset):
+        await counted(dataset, range(1))
+        before = len(server.log())
+        meter = await counted(dataset, np.array([0, 100, 199]))
+    sizes = tile_reads(server.log()[before:])
+    assert (meter.requests, meter.wire_bytes) == (requests, sum(sizes))
+    assert len(sizes) == requests
+    assert dataset.counted_by == "TileDB"
+    assert dataset.settings["vfs.min_batch_size"] == options.get("vfs.min_batch_size", 20 * 2**20)
+    assert dataset.settings["sm.io_concurrency_level"] > 0
+
+
+async def test_reads_at_once_each_count_their_own_traffic_across_renewed_contexts(server, monkeypatch):
+    monkeypatch.setattr(contexts, "READS_PER_CONTEXT", 2)
+    async with connect(server) as (_, dataset):
+        await dataset.expect(4)
+        tile = (await counted(dataset, range(10)), await counted(dataset, range(10)))[1].wire_bytes
+        before = len(server.log())
+        for _ in range(3):
+            meters = await asyncio.gather(*(counted(dataset, range(10 * tiles)) for tiles in (1, 2, 3, 4)))
+            assert [(meter.requests, meter.wire_bytes) for meter in meters] == [(1, tile * n) for n in (1, 2, 3, 4)]
+    assert sum(tile_reads(server.log()[before:])) == 3 * 10 * tile
+
+
+async def test_tiledbs_own_three_seconds_give_way_to_the_read_timeout(server):
+    async with connect(server, read_timeout=45) as (_, dataset):
+        assert dataset.settings["vfs.s3.request_timeout_ms"] == 45_000
+
+
+async def test_throttling_that_tiledb_absorbs_is_counted(folder):
+    with sandbox(folder, {"faults": {"throttle": 0.5, "seed": 0}}) as server:
+        url, options = server.locate("bucket/data/a")
+        async with open_arrays(url, storage_options=options) as (_, dataset):
+            meter = await counted(dataset, range(10))
+        assert meter.retries == meter.statuses[503] == [entry["status"] for entry in server.log()].count(503) == 1
