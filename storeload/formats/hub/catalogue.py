@@ -1,5 +1,6 @@
 """Hub 2 and Deep Lake 3: the tensors at a commit, with the indexes that place their samples."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +17,16 @@ from storeload.formats.hub.bounded import each
 from storeload.formats.hub.codecs import IMAGE_CODECS
 from storeload.formats.hub.commits import ChunkFolders, commit_folder, read_chunk_folders, read_lineage
 from storeload.formats.hub.damage import inside, optional, refusing, require, required
-from storeload.formats.hub.indexes import ChunkIndex, Integers, Shape, Spans, Tiling, parse_sequences, parse_tiles
+from storeload.formats.hub.indexes import (
+    WRITTEN_VERSION,
+    ChunkIndex,
+    Integers,
+    Shape,
+    Spans,
+    Tiling,
+    parse_sequences,
+    parse_tiles,
+)
 from storeload.formats.hub.selection import DefaultIndex, Selection
 from storeload.scenario.model import Target
 from storeload.storage.store import Store
@@ -106,6 +116,11 @@ class Tensor:
         return int(self.chunks.last[row - 1]) + 1 if row else 0
 
     @cached_property
+    def tile_keys(self) -> set[str]:
+        rows = np.isin(self.chunks.last, [sample for sample in self.tiles if sample < self.meta.length])
+        return set(map(self.chunk_key, rows.nonzero()[0].tolist()))
+
+    @cached_property
     def info(self) -> ArrayInfo:
         meta, samples = self.meta, len(self.selection)
         dtype, shape = (meta.text, ()) if meta.text else (meta.numbers.name, meta.shape)
@@ -158,6 +173,13 @@ async def read_catalogue(store: Store, target: Target) -> Catalogue:
     return Catalogue(lineage, await each(describe, wanted))
 
 
+def dataset_meta(keys: Sequence[str]) -> bytes:
+    """Of a dataset that has just those tensors, each named as its key."""
+    groups = {key[:end] for key in keys for end, character in enumerate(key) if character == "/"}
+    meta = {"tensors": keys, "tensor_names": {key: key for key in keys}, "groups": sorted(groups)}
+    return json.dumps({**meta, "hidden_tensors": [], "version": WRITTEN_VERSION}).encode()
+
+
 async def _read_tensor(store: Store, lineage: list[str], name: str, key: str, default: DefaultIndex) -> Tensor:
     folder = commit_folder(lineage[0]) + key
     meta = await required(store, f"{folder}/tensor_meta.json", TensorMeta.model_validate_json)
@@ -171,6 +193,10 @@ async def _read_tensor(store: Store, lineage: list[str], name: str, key: str, de
         sequences = await (required if meta.length else optional)(
             store, f"{folder}/sequence_index/unsharded", parse_sequences
         )
+    with refusing(f"{folder}/tiles_index/unsharded"):
+        for sample, tiling in (tiles or {}).items():
+            fits = prod(filter(None, tiling.sample)) <= prod(meta.max_shape)
+            require(fits or meta.text, f"sample {sample} is past the largest shape")
     with refusing(folder):
         require(chunks.samples >= meta.length, f"it has {meta.length} samples, but its chunks hold {chunks.samples}")
         require(sequences is None or sequences.end <= meta.length, "its sequences have more items than it holds")

@@ -1,7 +1,6 @@
 """Our own client for Hub 2 and Deep Lake 3. It fetches ranges unless chunks are compressed as a whole."""
 
 from itertools import pairwise, product
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,7 +153,6 @@ class _Reader:
         tiling, rows = tensor.tiles[index], self._rows(part)
         with undecodable(f"{tensor.key}/tiles_index/unsharded"):
             require(not self._meta.text and tiling.tiles == len(rows), f"sample {index} has {len(rows)} tiles")
-            require(prod(tiling.sample) <= prod(self._meta.max_shape), f"sample {index} is past the largest shape")
             require(self._meta.shape in (None, tiling.sample), f"sample {index} is not of the tensor's shape")
         sample = np.empty(tiling.sample, self._meta.numbers)
         axes = [[slice(at, at + step) for at in range(0, size, step)] for size, step in zip(*tiling, strict=True)]

@@ -3,14 +3,14 @@
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 
-from storeload.formats.hub.catalogue import TensorMeta
+from storeload.formats.hub.catalogue import Tensor
 
 
 @dataclass
 class Errand:
     context: Context = field(default_factory=copy_context)
     """Holds the batch's meter, which those threads do not inherit."""
-    tensor: TensorMeta | None = None
+    tensor: Tensor | None = None
     """The one being read."""
     given_up: bool = False
     failure: Exception | None = None

@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from storeload.formats.dataset import ArrayInfo, Batch, Dataset
-from storeload.formats.hub.catalogue import Catalogue, Tensor, read_catalogue
+from storeload.formats.hub.catalogue import Catalogue, Tensor, dataset_meta, read_catalogue
 from storeload.formats.hub.commits import VERSION_FILE, commit_folder, version_file
 from storeload.formats.hub.deeplake_import import import_deeplake
 from storeload.formats.hub.errand import Errand
@@ -33,14 +33,15 @@ def _checked_metadata(catalogue: Catalogue) -> dict[str, bytes | None]:
     """What deeplake gets in place of the store's own objects, with the same meaning.
 
     It would load a pickled history unguarded, and never returns from a cycle of commits or Hub 2.2's tile index.
+    It is shown only the tensors that our parser has passed.
     """
     folder = commit_folder(catalogue.lineage[0])
-    tiles = {
-        f"{folder}{tensor.key}/tiles_index/unsharded": encode_tiles(tensor.tiles)
-        for tensor in catalogue.tensors
-        if isinstance(tensor, Tensor)
+    tensors = [tensor for tensor in catalogue.tensors if isinstance(tensor, Tensor)]
+    return {
+        VERSION_FILE: version_file(catalogue.lineage),
+        f"{folder}dataset_meta.json": dataset_meta([tensor.key for tensor in tensors]),
+        **{f"{folder}{tensor.key}/tiles_index/unsharded": encode_tiles(tensor.tiles) for tensor in tensors},
     }
-    return {VERSION_FILE: version_file(catalogue.lineage), **tiles}
 
 
 class _LibraryDataset(Dataset):

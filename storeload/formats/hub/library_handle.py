@@ -53,7 +53,7 @@ class Handle:
     def _read(self, tensor: Tensor, indices: Indices) -> Values:
         index = slice(indices.start, indices.stop) if isinstance(indices, range) else indices.tolist()
         errand = self._provider.errand
-        errand.tensor = tensor.meta
+        errand.tensor = tensor
         try:
             # Indexing is lazy; this is what fetches and decodes.
             values = self._tensors[tensor.name][index].numpy(aslist=tensor.meta.shape is None or bool(tensor.sequences))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from storeload.formats.dataset import Sample, Values
 from storeload.formats.hub import limits
 from storeload.formats.hub.catalogue import TensorMeta
-from storeload.formats.hub.codecs import Buffer, claimed_lz4_size, decode_image, decode_text, unlz4
+from storeload.formats.hub.codecs import Buffer, decode_image, decode_text, unlz4
 from storeload.formats.hub.damage import require
 from storeload.formats.hub.header import Header
 from storeload.formats.hub.indexes import Integers, Shape
@@ -19,19 +19,6 @@ def locate(header: Header, samples: Integers) -> tuple[Integers, Integers]:
     """The starts and lengths in the payload of samples that are in ascending order."""
     require(samples[-1] < header.spans.samples, f"it holds {header.spans.samples} samples, fewer than the index says")
     return header.spans.locate(samples)
-
-
-def check_whole(meta: TensorMeta, data: bytes) -> None:
-    """What deeplake leaves unchecked: it would shorten text that is cut off, and allocate whatever a chunk claims."""
-    header = Header.parse(data)
-    stored = len(data) - header.size
-    if meta.sample_compression or not meta.chunk_compression:
-        require(header.spans.end <= stored, "the payload is cut short")
-    elif meta.chunk_compression == "lz4" and header.spans.samples:
-        claimed = claimed_lz4_size(memoryview(data)[header.size :])
-        require(claimed in (None, header.spans.end), f"its payload is not the {header.spans.end:,} bytes that it lists")
-    elif meta.chunk_compression != "lz4":
-        require(header.shaped_samples <= limits.IMAGES_IN_A_CHUNK, "it claims an absurd number of images")
 
 
 def decode_chunk(meta: TensorMeta, data: bytes, samples: Integers, tile: Shape | None = None) -> Values:

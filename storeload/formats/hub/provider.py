@@ -9,7 +9,7 @@ from deeplake.util.exceptions import ReadOnlyModeError
 from storeload.errors import Cause, ReadError
 from storeload.formats.hub.damage import undecodable
 from storeload.formats.hub.errand import Errand
-from storeload.formats.hub.payload import check_whole
+from storeload.formats.hub.screening import screen_chunk
 from storeload.storage.store import Read, Store, cut_to_range
 
 
@@ -41,7 +41,7 @@ class Provider(StorageProvider):  # type: ignore[misc]
             data = cut_to_range(Read(key, start, end), data) if start else data[:end]
             if end is None and errand.tensor is not None and is_chunk(key):
                 with undecodable(key):
-                    check_whole(errand.tensor, data)
+                    screen_chunk(errand.tensor, key, data)
             return data
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
             if is_chunk(key):

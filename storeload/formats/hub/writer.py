@@ -1,6 +1,5 @@
 """Writes the Deep Lake 3 layout, one chunk at a time."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,9 +9,9 @@ from fsspec import AbstractFileSystem
 
 from storeload.errors import InputError, suggestion
 from storeload.formats.dataset import ArrayInfo, Batch
+from storeload.formats.hub.catalogue import dataset_meta
 from storeload.formats.hub.commits import FIRST_COMMIT, VERSION_FILE, version_file
 from storeload.formats.hub.damage import inside
-from storeload.formats.hub.indexes import WRITTEN_VERSION
 from storeload.formats.hub.tensor_writer import CHANNELS, LARGEST_CHUNK, ROOT_NAME, TEXT_DTYPES, TensorWriter, is_image
 from storeload.formats.writer import Layout, Writer
 from storeload.storage.opening import open_filesystem
@@ -83,9 +82,6 @@ class _DatasetWriter:
     def finish(self) -> None:
         for tensor in self._tensors.values():
             tensor.finish()
-        keys = [tensor.key for tensor in self._tensors.values()]
-        groups = {key[:end] for key in keys for end, character in enumerate(key) if character == "/"}
-        meta = {"tensors": keys, "tensor_names": {key: key for key in keys}, "groups": sorted(groups)}
         # This file makes it a dataset. The version file only spares Hub's library a search.
-        self._put("dataset_meta.json", json.dumps({**meta, "hidden_tensors": [], "version": WRITTEN_VERSION}).encode())
+        self._put("dataset_meta.json", dataset_meta([tensor.key for tensor in self._tensors.values()]))
         self._put(VERSION_FILE, version_file([FIRST_COMMIT]))

@@ -12,6 +12,7 @@ from tests.support.data import target
 
 _random = np.random.default_rng(3)
 SMALL = {"max_chunk_size": 3000, "tiling_threshold": 1500}
+UNLINKED = {"create_id_tensor": False, "create_shape_tensor": False}
 
 
 def pixels(*shape):
@@ -29,7 +30,7 @@ def numbers(dataset, deeplake):
     for dtype in ("bool", "float16", "int8", "uint64", "complex64"):
         fill(dataset, dtype, [pixels(3).astype(dtype) for _ in range(9)], dtype=dtype)
     fill(dataset, "many_chunks", pixels(150, 60), max_chunk_size=300, tiling_threshold=-1)
-    fill(dataset, "class", ["cat", "dog", ["cat", "dog"], "cat"], htype="class_label", class_names=["cat", "dog"])
+    fill(dataset, "class", [[np.uint32(label) for label in row] for row in ([0], [1], [0, 1])], htype="class_label")
     fill(dataset, "boxes", [pixels(n, 4).astype("float32") for n in (2, 0, 5)], htype="bbox")
     fill(dataset, "masks", [pixels(9, 9, n) > 99 for n in (1, 3, 2)], htype="binary_mask", sample_compression="lz4")
     fill(dataset, "vectors", pixels(6, 16).astype("float32"), htype="embedding")
@@ -50,9 +51,8 @@ def empty_samples(dataset, deeplake):
 
 
 def padded(dataset, deeplake):
-    fill(dataset, "x", pixels(2, 3))
-    dataset.x._pad_and_append(4, pixels(3))
-    dataset.create_tensor("y")._pad_and_append(3, pixels(2, 2))
+    fill(dataset, "x", pixels(2, 3), **UNLINKED).chunk_engine.pad_and_append(4, pixels(3))
+    dataset.create_tensor("y", **UNLINKED).chunk_engine.pad_and_append(3, pixels(2, 2))
 
 
 def images(dataset, deeplake):
@@ -80,8 +80,8 @@ def tiles(dataset, deeplake):
         "sample": {"sample_compression": "png"},
         "chunk": {"chunk_compression": "lz4"},
     }.items():
-        partly = fill(dataset, name, [deeplake.tiled((30, 30, 3), (16, 16, 3), "uint8")], **codec)
-        partly[0][:5, :5] = pixels(5, 5, 3)
+        partly = fill(dataset, name, [pixels(2, 2, 3), deeplake.tiled((30, 30, 3), (16, 16, 3))], **codec)
+        partly[1][:5, :5] = pixels(5, 5, 3)
 
 
 def sequences(dataset, deeplake):
@@ -99,15 +99,15 @@ def edits(dataset, deeplake):
         "sample": {"sample_compression": "png"},
         "chunk": {"chunk_compression": "lz4"},
     }.items():
-        fill(dataset, name, [*pixels(30, 12, 12), pixels(70, 50), *pixels(4, 12, 12)], **codec, **SMALL)
+        fill(dataset, name, [*pixels(30, 7, 7, 3), pixels(40, 30, 3), *pixels(4, 7, 7, 3)], **codec, **SMALL)
     dataset.commit()
     for name in ("raw", "sample", "chunk"):
-        dataset[name][3] = pixels(9, 14)
-        dataset[name][30] = pixels(60, 80)
-        dataset[name].append(pixels(12, 12))
+        dataset[name][3] = pixels(5, 8, 3)
+        dataset[name][30] = pixels(50, 40, 3)
+        dataset[name].append(pixels(7, 7, 3))
     dataset.commit()
     dataset.rename_tensor("raw", "renamed")
-    dataset.renamed[20] = pixels(1, 1)
+    dataset.renamed[20] = pixels(1, 1, 3)
 
 
 def merges(dataset, deeplake):
@@ -118,20 +118,24 @@ def merges(dataset, deeplake):
     dataset.shared[2] = pixels(100)
     fill(dataset, "old", pixels(40, 100), **SMALL)
     dataset.commit()
-    dataset.rename_tensor("old", "new")
-    dataset.commit()
     dataset.checkout("main")
     dataset.shared.extend(pixels(5, 100))
     dataset.merge("side")
+    dataset.rename_tensor("old", "new")
     dataset.new.append(pixels(100))
 
 
-def pops(dataset, deeplake):
-    fill(dataset, "x", [*pixels(20, 12, 12), pixels(70, 50), *pixels(4, 12, 12), pixels(70, 50)], **SMALL)
-    fill(dataset, "y", pixels(26, 5), chunk_compression="lz4")
+def tidying(dataset, deeplake):
+    for name in ("kept", "cleared", "group/gone", "group/inner/kept", "reborn"):
+        fill(dataset, name, pixels(40, 100), **SMALL)
+    fill(dataset, "secret", pixels(2, 2), hidden=True)
     dataset.commit()
-    for index in (20, 0, 5, 21):
-        dataset.pop(index)
+    dataset.delete_tensor("group/gone")
+    dataset.delete_tensor("reborn")
+    fill(dataset, "reborn", pixels(3, 4))
+    dataset.cleared.clear()
+    dataset.cleared.extend(pixels(3, 7))
+    dataset.rename_group("group", "moved")
 
 
 def theirs(tensor, index):
@@ -144,7 +148,7 @@ def theirs(tensor, index):
     return b"".join(part.tobytes() for part in parts), None if tensor.is_sequence else parts[0].shape
 
 
-@pytest.mark.parametrize("write", [numbers, empty_samples, padded, images, tiles, sequences, edits, merges, pops])
+@pytest.mark.parametrize("write", [numbers, empty_samples, padded, images, tiles, sequences, edits, merges, tidying])
 async def test_both_clients_read_what_deeplake_reads(tmp_path, deeplake, write):
     with deeplake.empty(str(tmp_path), verbose=False) as dataset:
         write(dataset, deeplake)
@@ -169,14 +173,14 @@ async def test_tensors_that_cannot_be_read_say_why_and_the_others_work(tmp_path,
     with deeplake.empty(str(tmp_path), verbose=False) as dataset:
         dataset.create_tensor("linked", htype="link[image]", sample_compression="png", verify=False)
         dataset.create_tensor("video", htype="video", sample_compression="mp4")
-        dataset.create_tensor("scan", htype="image", sample_compression="dcm")
+        dataset.create_tensor("scan", htype="dicom", sample_compression="dcm")
         dataset.create_tensor("unused")
         fill(dataset, "outline", [[pixels(3, 2)]], htype="polygon")
-        fill(dataset, "label", [7, 8])
+        fill(dataset, "label", np.array([[7], [8]]))
     async with opened(target(tmp_path, "hub", client)) as (_, ours):
         errors = {info.name: info.error for info in ours.arrays}
         assert (await ours.read(["label"], range(2)))["label"].tolist() == [[7], [8]]
-    reasons = {"linked": "linked", "video": "video", "scan": "dcm", "unused": "no data", "outline": "polygon"}
+    reasons = {"linked": "linked", "video": "video", "scan": "dicom", "unused": "no data", "outline": "polygon"}
     assert all(reason in errors[name] for name, reason in reasons.items()), errors
 
 
@@ -206,7 +210,7 @@ async def test_a_default_index_selects_the_rows_that_deeplake_shows(copy_of, dee
 
 async def test_a_saved_view_is_refused(tmp_path, deeplake):
     with deeplake.empty(str(tmp_path / "source"), verbose=False) as dataset:
-        fill(dataset, "x", [1, 2, 3])
+        fill(dataset, "x", pixels(3, 1))
     dataset.commit()
     dataset[1:].save_view(path=str(tmp_path / "view"), verbose=False)
     with pytest.raises(InputError, match="saved view"):

@@ -21,5 +21,13 @@ class TestDirect(HubConformance):
     client = "direct"
 
 
+class TestDirectOnTheFastTransport(TestDirect):
+    transport = "fast"
+
+
 class TestLibrary(HubConformance):
     client = "library"
+
+
+class TestLibraryOnTheFastTransport(TestLibrary):
+    transport = "fast"
