@@ -13,7 +13,7 @@ from storeload.errors import Cause, ReadError
 from storeload.storage.causes import status_cause
 from storeload.storage.fast.connection import Connection, Response
 from storeload.storage.fast.route import REDIRECTS, Route
-from storeload.storage.meter import Meter, current_meter
+from storeload.storage.meter import Meter, current_meter, senders_meter
 from storeload.storage.store import FETCH_CONCURRENCY
 
 ATTEMPTS = 5
