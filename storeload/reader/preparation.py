@@ -63,7 +63,7 @@ async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Ope
     with metering() as meter:
         store, dataset = await stack.enter_async_context(opened(target, open_timeout))
     # Most of the CPU time here goes on importing libraries, which says nothing about the dataset.
-    open_seconds = max(0.0, perf_counter() - started - (process_time() - cpu_before))
+    open_seconds = max(0.0, perf_counter() - started - meter.untimed_seconds - (process_time() - cpu_before))
     try:
         selection = select(dataset.arrays, target.arrays)
         _check_size(target, selection)
@@ -84,6 +84,8 @@ async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Ope
     except InputError as error:
         raise TargetError(f"{target.url}: {error}") from error
     notes = [selection.note] if selection.note else []
+    if target.library_cache:
+        notes.append("deeplake's own cache is on, so reads that it serves measure memory. Leave out --library-cache")
     if _CACHING_PROTOCOLS.intersection(protocols(target.url)):
         notes.append("the URL puts an fsspec cache before the store, so repeated reads measure the local disk")
     requests = meter.requests + caching.requests + sum(figures.requests for figures in (*trials, readying))

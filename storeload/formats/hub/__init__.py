@@ -35,6 +35,8 @@ async def open_dataset(store: Store, target: Target) -> Dataset | None:
             "this is a Deep Lake 4 dataset, whose layout is not published. "
             "Export it with Deep Lake 4 to a format that storeload reads"
         )
+    if target.library_cache and target.client != "library":
+        raise InputError("--library-cache is deeplake's own cache. Add --client library, or leave it out")
     if generation == 1:
         if target.client == "library":
             raise InputError("this is a Hub 1.x dataset, which deeplake cannot read. Use --client direct")

@@ -67,6 +67,7 @@ async def test_the_commit_is_recorded_and_an_unknown_ref_lists_what_there_is(dat
         ("dl4_plain", {"client": "direct"}, "Deep Lake 4"),
         ("dl4_mixed", {"client": "library"}, "Deep Lake 4"),
         ("hub13_plain", {"client": "library"}, "Hub 1.x.*--client direct"),
+        ("dl3_plain", {"client": "direct", "library_cache": "1MB"}, "Add --client library"),
         ("hub12_plain", {"client": "direct", "ref": "alt"}, "has no versions"),
     ],
 )
