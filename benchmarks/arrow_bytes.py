@@ -20,6 +20,7 @@ from storeload.sandbox.addresses import locate
 from storeload.sandbox.launch import Order, SandboxProcess
 from storeload.scenario.build import single_target
 from storeload.scenario.plan import Indices, Plan
+from storeload.scenario.sandbox import Network
 from storeload.storage.loop import run
 
 LIMIT = 1.1
@@ -78,7 +79,7 @@ def main() -> None:
         bucket, log = Path(scratch, "bucket"), Path(scratch, "log")
         bucket.mkdir()
         sizes = _write(bucket)
-        server = SandboxProcess(Order(content=Path(scratch), log=log))
+        server = SandboxProcess(Order(content=Path(scratch), network=Network(), log=log))
         try:
             port = server.outcome.port
             for name, order in product(sizes, ["shuffled-batches", "shuffled-samples"]):

@@ -15,7 +15,7 @@ MAX_GROUPS = 1_000_000
 _TAIL_BYTES = 64 << 10
 _PADDING = 64
 
-Pieces = Sequence[tuple[int, bytes]]
+Pieces = Sequence[tuple[int, bytes | memoryview]]
 """Fetched bytes, each with its position in the file."""
 
 

@@ -82,7 +82,6 @@ class ParquetFile:
         self._leaves = [range(first, last) for first, last in pairwise(bounds)]
 
         self.rows: list[int] = []
-        self.codec: str | None = None
         self.spans = np.zeros((self._metadata.num_row_groups, len(self._leaves), 2), np.int64)
         for number in range(self._metadata.num_row_groups):
             group = self._metadata.row_group(number)
@@ -93,8 +92,21 @@ class ParquetFile:
                 chunks = [group.column(leaf) for leaf in leaves]
                 starts, ends = zip(*(_chunk_span(chunk, footer_position) for chunk in chunks), strict=True)
                 self.spans[number, column] = min(starts), max(ends)
-                if chunks[0].compression != "UNCOMPRESSED":
-                    self.codec = chunks[0].compression.lower()
+        self.codec = self._first_codec()
+
+    def _first_codec(self) -> str | None:
+        group = next((number for number, rows in enumerate(self.rows) if rows), None)
+        if group is None or not self._leaves:
+            return None
+        # Asking for a codec that it does not know aborts pyarrow too. A read meets the codec before the data.
+        start, end = self.spans[group, 0].tolist()
+        try:
+            self.decode(group, [0], [(start, np.zeros(end - start, np.uint8).data)])
+        except (OSError, ValueError, pa.ArrowException) as error:
+            if "compression codec" in str(error):
+                raise
+        codec: str = self._metadata.row_group(group).column(0).compression.lower()
+        return None if codec == "uncompressed" else codec
 
     def unpacked_bytes(self, group: int, column: int) -> int:
         chunks = self._metadata.row_group(group)

@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import perf_counter
 
 import tiledb
 
 from storeload.formats.tiledb.config import Config
 from storeload.formats.tiledb.failures import naming_causes
-from storeload.storage.meter import Meter
+from storeload.storage.meter import Meter, current_meter
 from storeload.storage.store import together
 
 # A context keeps the statistics of each query for good: about 14 KB, and 17 microseconds more to add them up.
@@ -38,6 +40,17 @@ class CountedContext:
             meter.retries += retries
             meter.statuses[503] = meter.statuses.get(503, 0) + retries
         meter.untimed_seconds += perf_counter() - started
+
+
+class CheckingContext(CountedContext):
+    """For what we ask and a loader would not, which must not make the dataset seem slow to open."""
+
+    @contextmanager
+    def untimed(self) -> Iterator[tiledb.Ctx]:
+        started = perf_counter()
+        yield self.context
+        if (meter := current_meter.get()) is not None:
+            meter.untimed_seconds += perf_counter() - started
 
 
 class Contexts:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 from typing import Any
 
@@ -13,8 +14,8 @@ from storeload.errors import InputError
 from storeload.formats.ascending import Ascending
 from storeload.formats.dataset import ArrayInfo, Batch, Dataset
 from storeload.formats.tiledb.config import Config, translated
-from storeload.formats.tiledb.contexts import Contexts, CountedContext
-from storeload.formats.tiledb.dense import DenseArray
+from storeload.formats.tiledb.contexts import CheckingContext, Contexts, CountedContext
+from storeload.formats.tiledb.dense import DenseArray, surveyed
 from storeload.formats.tiledb.failures import naming_causes
 from storeload.formats.tiledb.headers import check_headers
 from storeload.scenario.model import Target
@@ -23,6 +24,7 @@ from storeload.storage.meter import Meter, current_meter
 from storeload.storage.store import Store
 
 MAX_MEMBERS = 1000
+_SURVEYS_AT_ONCE = 8
 _REPORTED = (
     "vfs.min_batch_size",
     "vfs.min_batch_gap",
@@ -38,12 +40,13 @@ _REPORTED_BY_STORE = {
 }
 
 
-def _members(uri: str, context: tiledb.Ctx) -> Iterator[tuple[str, str | None]]:
+def _members(uri: str, context: tiledb.Ctx, checks: CheckingContext) -> Iterator[tuple[str, str | None]]:
     """The path and URI of each array under a group. One that lies outside it, maybe in another store, has none."""
     groups, seen = [("", uri)], 0
     while groups:
         prefix, uri = groups.pop(0)
-        check_headers(uri, ["__group", "__meta"], context)
+        with checks.untimed() as checking:
+            check_headers(uri, ["__group", "__meta"], checking)
         with tiledb.Group(uri, ctx=context) as group:
             if (seen := seen + len(group)) > MAX_MEMBERS:
                 raise InputError(f"the group has over {MAX_MEMBERS:,} members. Give the URL of one array")
@@ -63,10 +66,11 @@ class TileDbDataset(Dataset):
 
     counted_by = "TileDB"
 
-    def __init__(self, store: Store, config: Config, limit: int) -> None:
+    def __init__(self, store: Store, config: Config, target: Target) -> None:
         self._store = store
-        self._limit = limit
+        self._target = target
         self._shared = CountedContext(config)
+        self._checks = CheckingContext(config)
         self._contexts = Contexts(store.url, config)
         self._open: list[DenseArray] = []
         self._attributes: dict[str, tuple[DenseArray, tiledb.Attr]] = {}
@@ -79,12 +83,11 @@ class TileDbDataset(Dataset):
         with naming_causes():
             kind = tiledb.object_type(url, ctx=context)
             if kind == "array":
-                self._add("", url)
+                with self._checks.untimed() as checking:
+                    fragments = surveyed(url, checking)
+                self._add("", DenseArray(url, context, fragments))
             elif kind == "group":
-                for path, uri in sorted(_members(url, context), key=lambda member: member[0]):
-                    self._add_member(path, uri)
-                if not self.arrays:
-                    raise InputError("the group has no arrays as members. Give the URL of one array")
+                self._add_members(dict(_members(url, context, self._checks)))
         config = context.config()
         self.settings = {
             **{name: int(config[name]) for name in (*_REPORTED, *_REPORTED_BY_STORE.get(url[:2], ()))},
@@ -94,26 +97,33 @@ class TileDbDataset(Dataset):
         self._shared.count_into(current_meter.get() or Meter())
         return kind is not None
 
-    def _add_member(self, path: str, uri: str | None) -> None:
-        try:
-            if uri is None:
-                raise InputError(
-                    "the group has it at a URL outside itself. Give that URL, or add it with relative=True"
-                )
-            self._add(path, uri)
-        except InputError as error:
-            self.arrays.append(ArrayInfo.unreadable(path, str(error)))
+    def _add_members(self, members: dict[str, str | None]) -> None:
+        if not members:
+            raise InputError("the group has no arrays as members. Give the URL of one array")
+        if self._target.arrays and set(self._target.arrays) <= set(members):
+            members = {path: members[path] for path in self._target.arrays}
+        with self._checks.untimed() as checking, ThreadPoolExecutor(_SURVEYS_AT_ONCE) as threads:
+            surveys = {uri: threads.submit(surveyed, uri, checking) for uri in members.values() if uri}
+        for path, uri in sorted(members.items()):
+            try:
+                if uri is None:
+                    raise InputError(
+                        "the group has it at a URL outside itself. Give that URL, or add it with relative=True"
+                    )
+                self._add(path, DenseArray(uri, self._shared.context, surveys[uri].result()))
+            except InputError as error:
+                self.arrays.append(ArrayInfo.unreadable(path, str(error)))
 
-    def _add(self, path: str, uri: str) -> None:
-        array = DenseArray(uri, self._shared.context)
+    def _add(self, path: str, array: DenseArray) -> None:
         self._open.append(array)
         for attribute in array.attributes:
             name = path if path and len(array.attributes) == 1 else f"{path}/{attribute.name}".strip("/")
             self._attributes[name] = array, attribute
-            self.arrays.append(array.info(name, attribute, self._limit))
+            self.arrays.append(array.info(name, attribute, self._target.max_batch_bytes))
 
     async def expect(self, concurrent_reads: int) -> None:
         await self._contexts.expect(concurrent_reads)
+        self._checks.count_into(current_meter.get() or Meter())
 
     async def read(self, names: Sequence[str], indices: Indices) -> Batch:
         ascending = Ascending(indices)
@@ -162,5 +172,5 @@ async def open_arrays(store: Store, target: Target) -> Dataset | None:
     # TileDB does not count its retries, except after SlowDown, and its own 3 s would cut a slow store's answers short.
     defaults = {"vfs.s3.connect_max_tries": 0, "vfs.s3.request_timeout_ms": ceil(target.read_timeout) * 1000}
     config = await asyncio.to_thread(translated, store.url, target.storage_options, defaults)
-    dataset = TileDbDataset(store, config, target.max_batch_bytes)
+    dataset = TileDbDataset(store, config, target)
     return dataset if await asyncio.to_thread(dataset.open) else None

@@ -51,9 +51,14 @@ def _variable_dtype(attribute: tiledb.Attr) -> str:
     return "text" if is_text else "bytes" if attribute.dtype.kind == "S" else str(attribute.dtype.name)
 
 
+def surveyed(uri: str, context: tiledb.Ctx) -> Sequence[Any]:
+    """Checks that the array is safe to open, and gives the bounds of each of its fragments."""
+    check_headers(uri, ["__schema", "__meta"], context)
+    return tuple(tiledb.array_fragments(uri, ctx=context).nonempty_domain)
+
+
 class DenseArray:
-    def __init__(self, uri: str, context: tiledb.Ctx) -> None:
-        check_headers(uri, ["__schema", "__meta"], context)
+    def __init__(self, uri: str, context: tiledb.Ctx, fragments: Sequence[Any]) -> None:
         self._array = tiledb.open(uri, ctx=context)
         if self._array.schema.sparse:
             raise InputError(
@@ -68,7 +73,6 @@ class DenseArray:
         self._bounds = _bounds(self._array, written)
         self._shape = tuple(last - first + 1 for first, last in self._bounds)
         self.tile_samples = _position(self._array.schema.domain.dim(0).tile or self._shape[0])
-        fragments = tiledb.array_fragments(uri, ctx=context).nonempty_domain
         self.fragments = len(fragments)
         boxes = [
             [

@@ -115,11 +115,18 @@ async def test_a_file_that_is_cut_short_or_overstates_its_footer_is_refused(tmp_
             await described(tmp_path / "t")
 
 
-async def test_a_footer_that_would_abort_pyarrow_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("sound", "damaged", "said"),
+    [
+        (b"\x25\x02\x18\x01x", b"\x25\x00\x18\x01x", "histogram size mismatch"),
+        (b"\x18\x01x\x15\x02", b"\x18\x01x\x15\x7e", "compression codec"),
+    ],
+    ids=["a required column that counts nulls", "an unknown codec"],
+)
+async def test_a_footer_that_would_abort_pyarrow_is_refused(tmp_path, sound, damaged, said):
     path = save(tmp_path / "t", {"x": [1]}, "parquet")
-    # The schema then calls the column required, and its statistics still count nulls.
-    path.write_bytes(path.read_bytes().replace(b"\x25\x02\x18\x01x", b"\x25\x00\x18\x01x"))
-    with pytest.raises(InputError, match="histogram size mismatch"):
+    path.write_bytes(path.read_bytes().replace(sound, damaged))
+    with pytest.raises(InputError, match=said):
         await described(path)
 
 

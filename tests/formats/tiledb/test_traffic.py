@@ -1,11 +1,14 @@
 """TileDB's own counts and settings, against the sandbox's log."""
 
 import asyncio
+import json
 
 import numpy as np
 import pytest
+import tiledb
 
 from storeload.formats.tiledb import contexts
+from storeload.formats.tiledb.config import translated
 from storeload.storage.meter import metering
 from tests.formats.tiledb.arrays import open_arrays, save_group
 from tests.support.sandbox import sandbox
@@ -65,6 +68,19 @@ async def test_reads_at_once_each_count_their_own_traffic_across_renewed_context
             meters = await asyncio.gather(*(counted(dataset, range(10 * tiles)) for tiles in (1, 2, 3, 4)))
             assert [(meter.requests, meter.wire_bytes) for meter in meters] == [(1, tile * n) for n in (1, 2, 3, 4)]
     assert sum(tile_reads(server.log()[before:])) == 3 * 10 * tile
+
+
+async def test_opening_counts_no_more_than_tiledb_needs_and_our_checks_come_with_the_set_up(server):
+    url, options = server.locate("bucket/data")
+    context = tiledb.Ctx(translated(url, options))
+    with tiledb.Group(url, ctx=context) as group, tiledb.open(group["a"].uri, ctx=context):
+        needed = json.loads(context.get_stats(print_out=False))["counters"]["Context.VFS.read_ops_num"]
+    with metering() as opening:
+        async with connect(server) as (_, dataset):
+            with metering() as readying:
+                await dataset.expect(1)
+    assert opening.requests == needed
+    assert readying.requests > 0
 
 
 async def test_tiledbs_own_three_seconds_give_way_to_the_read_timeout(server):
