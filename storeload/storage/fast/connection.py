@@ -63,6 +63,11 @@ class Connection(asyncio.BufferedProtocol):
         self._unfilled: memoryview | None = None
         self.idle_since = 0.0
 
+    @property
+    def usable(self) -> bool:
+        """A transport reports that it was lost only on the loop's next turn, and uvloop's raises if written to."""
+        return not self._transport.is_closing()
+
     def send(self, message: bytes, response: Response, receiver: Receiver) -> None:
         self._response, self._receiver, self._parser = response, receiver, HttpResponseParser(response)
         self._transport.write(message)

@@ -22,6 +22,7 @@ async def open_fast_store(url: str, links: list[str], options: Mapping[str, Any]
         what = "a chained URL" if len(links) > 1 else "a local path" if links == ["file"] else f"{links[0]}://"
         raise InputError(f"the fast transport reads s3://, gs:// and http(s)://, not {what}. Use --transport standard")
     require_extra("fast", "httptools")
+    require_extra("fast", "uvloop")
     from storeload.storage.fast.filesystem import FastStore
 
     module, _, name = _CLASSES[links[0]].partition(".")

@@ -30,7 +30,7 @@ class Pool:
     def take(self) -> Connection | None:
         while self._idle:
             connection, _ = self._idle.popitem()
-            if monotonic() - connection.idle_since < IDLE_SECONDS:
+            if monotonic() - connection.idle_since < IDLE_SECONDS and connection.usable:
                 return connection
             connection.abort()
         return None
@@ -38,7 +38,7 @@ class Pool:
     async def connect(self) -> Connection:
         async with asyncio.timeout(CONNECT_SECONDS):
             _, connection = await self.loop.create_connection(lambda: Connection(self), *self._address, ssl=self._tls)
-        if connection not in self.open:
+        if connection not in self.open or not connection.usable:
             raise ConnectionResetError("the server closed the new connection")
         return connection
 

@@ -2,9 +2,15 @@ import asyncio
 from contextlib import AsyncExitStack
 
 import pytest
+import uvloop
 
 from storeload.storage.fast import transfer
 from storeload.storage.opening import open_store
+
+
+def pytest_asyncio_loop_factories():
+    """The loop that readers use with this transport. The conformance suites cover asyncio's own."""
+    return {"uvloop": uvloop.new_event_loop}
 
 
 @pytest.fixture(autouse=True)
