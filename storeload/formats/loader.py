@@ -9,6 +9,8 @@ import asyncio
 import runpy
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -25,8 +27,16 @@ from storeload.formats.values import decoded_size
 from storeload.scenario.plan import Indices
 from storeload.storage.store import Store, together
 
+_submit = ThreadPoolExecutor.submit
+
+
+def _submit_in_context(pool: ThreadPoolExecutor, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+    return _submit(pool, copy_context().run, partial(work, *args, **kwargs))
+
 
 def _factory(client: str) -> Callable[..., Any]:
+    # Loaders often fan out over a pool, whose threads would otherwise lose the batch's meter.
+    ThreadPoolExecutor.submit = _submit_in_context  # type: ignore[method-assign, assignment]
     sys.path.insert(0, str(Path.cwd()))
     module, _, name = client.rpartition(":")
     try:

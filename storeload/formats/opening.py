@@ -59,7 +59,7 @@ async def _open_store(target: Target) -> Store:
 
 
 async def _open_dataset(store: Store, target: Target) -> Dataset:
-    if target.client not in ("library", "direct"):
+    if target.has_own_loader:
         return await OwnLoader.open(store, target.client)
     dataset: Dataset | None = await import_module(f"storeload.formats.{target.format}").open_dataset(store, target)
     if dataset is not None:
@@ -88,7 +88,7 @@ async def target_at(url: str, **settings: Any) -> Target:
     """The target at a URL, in whichever format it has. The settings are those of a scenario's target."""
     shared = {key: settings.get(key) for key in ("storage_options", "transport", "client")}
     probe = single_target(url, "zarr", **shared)
-    if probe.client not in ("library", "direct"):
+    if probe.has_own_loader:
         return single_target(url, probe.format, **settings)
     async with refusing(probe.url, probe.storage_options), AsyncExitStack() as stack:
         store = await _open_store(probe)

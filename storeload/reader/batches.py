@@ -54,7 +54,7 @@ class Batches:
         self._dataset = dataset
         self._names = [info.name for info in selection.arrays]
         self._verifier = Verifier(target.verify, selection.arrays) if target.verify else None
-        self._unexplained = Cause.UNDECODABLE if target.client in ("library", "direct") else Cause.LOADER
+        self._unexplained = Cause.LOADER if target.has_own_loader else Cause.UNDECODABLE
 
     async def read(self, number: int, answer: Answer) -> None:
         indices = self.plan.indices(number)

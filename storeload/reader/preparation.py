@@ -16,7 +16,7 @@ from storeload.reader.cache.opening import open_cache
 from storeload.results.figures import Figures
 from storeload.results.record import ArraySummary
 from storeload.scenario.model import Target
-from storeload.storage.meter import metering
+from storeload.storage.meter import metering, went_uncounted
 from storeload.storage.opening import protocols
 
 _TRIALS = 5
@@ -59,6 +59,7 @@ def _filled_cache(opening: Opening) -> str | None:
 async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Opened]:
     target = opening.target.model_copy(update={"read_timeout": opening.read_timeout})
     open_timeout = max(opening.read_timeout, _LEAST_OPEN_TIMEOUT)
+    went_uncounted.clear()
     started, cpu_before = perf_counter(), process_time()
     with metering() as meter:
         store, dataset = await stack.enter_async_context(opened(target, open_timeout))
@@ -91,6 +92,12 @@ async def prepare(opening: Opening, stack: AsyncExitStack) -> tuple[Batches, Ope
     requests = meter.requests + caching.requests + sum(figures.requests for figures in (*trials, readying))
     # A loader that never touches the filesystem it is given reads by some way that cannot be counted.
     counted = store.metered and requests > caching.requests
+    if target.has_own_loader and went_uncounted.is_set():
+        counted = False
+        notes.append(
+            "the loader reads on threads that cannot be told apart by batch, so its traffic is not counted. "
+            "Use a ThreadPoolExecutor, or run their work through contextvars.copy_context().run"
+        )
     return batches, Opened(
         samples=selection.samples,
         arrays=[ArraySummary.model_validate(info, from_attributes=True) for info in selection.arrays],

@@ -115,6 +115,10 @@ class Target(TargetTable):
     read_timeout: float = Field(default=60, exclude=True)
     """The run's, filled in by the reader for a library whose reads cannot be cancelled."""
 
+    @property
+    def has_own_loader(self) -> bool:
+        return self.client not in ("library", "direct")
+
 
 class RunSettings(Table):
     users: Count | None = None

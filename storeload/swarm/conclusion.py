@@ -19,7 +19,7 @@ CUT_SHORT = {
 }
 _LIBRARIES = {
     *("storeload", "locust", "numpy", "numcodecs", "pillow", "zarr", "deeplake", "pyarrow", "tiledb", "pfio"),
-    *("fsspec", "s3fs", "gcsfs", "aiobotocore", "botocore", "aiohttp", "pycurl", "uvloop"),
+    *("fsspec", "s3fs", "gcsfs", "aiobotocore", "botocore", "aiohttp", "httptools", "uvloop"),
 }
 
 

@@ -99,7 +99,8 @@ class Course:
         }
         return TargetResult(
             **target.model_dump(include={"name", "format", "client", "transport", "url", "cache"}),
-            **tally.fields(seconds, opened.counted_by),
+            # Only a user's loader itself knows whether it read a fill value.
+            **tally.fields(seconds, opened.counted_by) | ({"missing_chunks": None} if target.has_own_loader else {}),
             simulated=target.sample is not None,
             workload=Workload(
                 dataset_samples=opened.samples,

@@ -71,6 +71,7 @@ class Director:
         if users < len(scenario.targets) and not shaped:
             raise InputError(f"{len(scenario.targets)} targets need at least as many users. Raise -u, or use --target.")
         ensure_writable(scenario.results or _RESULTS)
+        logger.info("Opening %s", ", ".join(target.name for target in scenario.targets))
         with self._one_at_a_time:
             if self.run is not None:
                 self.run.discard()
@@ -147,6 +148,8 @@ class Director:
                 result.capacity, result.thresholds = self._search.outcome()
             self.run, self.running = None, False
             self._record(result, run.scenario.results or _new_folder())
+            if lost and self._options.headless:  # Locust stops the test, but would wait for ever for new workers.
+                gevent.spawn(self._runner.quit)
 
     def _record(self, result: Result, folder: Path) -> None:
         code = exit_code(result)

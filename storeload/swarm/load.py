@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from time import perf_counter
 
 import psutil
+
+_MOST_THREADS = 64
+"""Looking at more would itself hold up the batches."""
 
 
 def usable_cores() -> int:
@@ -17,8 +21,9 @@ def _busy_seconds(pid: int) -> float:
     """CPU time, plus on Linux the time spent waiting for a core, which shows a full machine or a CPU quota."""
     times = psutil.Process(pid).cpu_times()
     busy = times.user + times.system
-    with suppress(FileNotFoundError):
-        busy += int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+    for thread in islice(Path(f"/proc/{pid}/task").glob("*"), _MOST_THREADS):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            busy += int((thread / "schedstat").read_text().split()[1]) / 1e9
     return busy
 
 
@@ -30,10 +35,10 @@ class Loads:
         """Busy seconds and elapsed seconds, for each process that the last call saw too."""
         before, self._last = self._last, {}
         for pid in pids:
-            with suppress(psutil.Error, ProcessLookupError):
+            with suppress(psutil.Error, OSError):
                 self._last[pid] = (_busy_seconds(pid), perf_counter())
         return {
-            pid: (busy - before[pid][0], now - before[pid][1])
+            pid: (max(0, busy - before[pid][0]), now - before[pid][1])
             for pid, (busy, now) in self._last.items()
             if pid in before
         }

@@ -29,6 +29,8 @@ class _Form:
     def accept(self, form: Mapping[str, str]) -> dict[str, str]:
         """Gets the run ready, and gives the fields that Locust is to see in place of those sent."""
         assert self._environment.web_ui is not None
+        if request.headers.get("Sec-Fetch-Site") == "cross-site":
+            raise InputError("Another website cannot start a test. Use this page, or the command line.")
         # What is on the page includes any options that the user's own locustfile put there.
         allowed = _LOCUSTS_FIELDS | self._environment.web_ui.template_args["extra_options"].keys()
         if refused := sorted(form.keys() - allowed):

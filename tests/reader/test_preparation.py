@@ -13,6 +13,7 @@ from storeload.protocol import Opening
 from storeload.reader.batches import answered
 from storeload.reader.preparation import prepare
 from tests.support.data import target
+from tests.support.sandbox import sandbox
 
 IMAGES = np.arange(20 * 4, dtype=np.uint8).reshape(20, 4)
 SUMS = [zlib.crc32(image) for image in IMAGES]
@@ -149,3 +150,36 @@ async def test_an_own_loaders_batch_counts_only_if_it_is_whole(tmp_path, body, c
 )
 async def test_a_loader_that_breaks_the_protocol_is_refused(tmp_path, client, said):
     assert said in await refusal(tmp_path, client=client)
+
+
+THREADED_LOADER = """
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
+
+class Loader:
+    def __init__(self, fs, path):
+        self.fetch = lambda index: fs.cat_file(f"{{path}}/images/c/{{index // 5}}/0")
+        self.fetch(0)
+
+    def __len__(self):
+        return 20
+
+    def read(self, indices):
+        with {pool}(2) as pool:
+            return list(pool.map(self.fetch, indices))
+"""
+
+
+@pytest.mark.parametrize("transport", ["standard", "fast"])
+@pytest.mark.parametrize("pool", ["ThreadPoolExecutor", "ThreadPool"])
+async def test_requests_from_a_loaders_own_threads_are_counted_or_said_to_be_unknown(tmp_path, group, pool, transport):
+    (tmp_path / "loader.py").write_text(THREADED_LOADER.format(pool=pool))
+    with sandbox(tmp_path) as server:
+        url, _ = server.locate("data", "http")
+        async with prepared(url, f"{tmp_path}/loader.py:Loader", transport=transport) as (batches, opened):
+            figures = await answered(batches.read, 1)
+    if pool == "ThreadPoolExecutor":
+        assert (opened.counted_by, figures.requests, opened.notes) == ("http", 5, [])
+    else:
+        assert opened.counted_by is None
+        assert "not counted" in opened.notes[0]

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.servers import free_port
+
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120
 
@@ -54,6 +56,12 @@ def has_ended(process):
     return True
 
 
+def private_link():
+    """By default every master listens on one port of every interface, where another test's workers would find it."""
+    port = str(free_port())
+    return {"LOCUST_MASTER_BIND_HOST": "127.0.0.1", "LOCUST_MASTER_BIND_PORT": port, "LOCUST_MASTER_NODE_PORT": port}
+
+
 class Locust:
     """Runs in `folder`, which gets its output and `results/`."""
 
@@ -67,7 +75,7 @@ class Locust:
             self.process = subprocess.Popen(
                 list(map(str, command)),
                 cwd=folder,
-                env={**os.environ, "LOCUST_RESULTS": str(self.results), **environment},
+                env={**os.environ, **private_link(), "LOCUST_RESULTS": str(self.results), **environment},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

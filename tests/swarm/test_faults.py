@@ -131,11 +131,10 @@ def test_a_signal_leaves_partial_results(tmp_path, served, sent, files, argument
 
 
 def test_ctrl_c_does_not_wait_for_a_stalled_store(tmp_path, served):
-    with sandbox(served, {"faults": {"stall": 0.3, "seed": 1}}) as server:
+    with sandbox(served, {"faults": {"stall": 1, "after": 5}, "delay": 0.05}) as server:
         flags = target_flags(*server.locate("bucket/data.zarr", "http"))
         with started(tmp_path, "zarr", "--headless", *flags, *DIRECT, "-u", 2, "-t", 600, "--read-timeout", 600) as run:
-            run.await_output("All users spawned")
-            time.sleep(1)
+            wait_for(lambda: sum(entry["fault"] == "stall" for entry in server.log()) == 2)
             run.process.send_signal(signal.SIGINT)
             assert run.code == 1, run.output
     assert any("2 batches were in flight" in warning for warning in run.result["warnings"])

@@ -136,6 +136,7 @@ def test_the_users_own_loader_is_metered(tmp_path, server):
     )
     assert (run.target["samples"], run.target["decoded_bytes"]) == (SAMPLES, IMAGES.nbytes)
     assert run.target["wire_bytes"] == IMAGES.nbytes, "opening each user's loader is set-up"
+    assert run.target["missing_chunks"] is None
     assert_counts_equal_log([run.target], server.log())
 
 

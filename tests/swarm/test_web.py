@@ -40,7 +40,7 @@ def test_it_listens_on_loopback_only(ui):
         {"storage_option": "anon=true"},
         {"cache_preserve": "file"},
         {"html_file": "page.html"},
-        {"host": "simplecache::http://127.0.0.1:9/data"},
+        {"host": "simplecache::file://data"},
     ],
     ids=lambda field: next(iter(field)),
 )
@@ -49,6 +49,11 @@ def test_the_page_cannot_choose_code_paths_scenarios_or_storage_options(ui, fiel
     assert not answer["success"]
     assert "command line" in answer["message"]
     assert not ui.descendants("storeload.reader")
+
+
+def test_another_website_cannot_start_a_test_through_the_browser(ui):
+    form, headers = {"user_count": 1, "spawn_rate": 1}, {"Sec-Fetch-Site": "cross-site"}
+    assert "Another website" in requests.post(f"{ui.url}/swarm", form, headers=headers, timeout=60).json()["message"]
 
 
 def start(page, host, batch_size, order):
