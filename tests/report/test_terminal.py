@@ -53,6 +53,24 @@ def test_what_went_wrong_is_all_shown():
     assert {"17", "23", "29.5", "31.0%"} <= set(text.split())
 
 
+def test_warnings_and_findings_come_straight_after_the_headline_figures():
+    text = shown(result(target(statuses={"503": 400}), warnings=["The network was simulated."]))
+    places = [
+        text.index(words) for words in ("Samples/s", "was simulated", "1. mnist: the store throttled", "Work done")
+    ]
+    assert places == sorted(places)
+
+
+def test_a_command_is_one_line_however_narrow_the_terminal():
+    array = {"name": "images", "dtype": "uint8", "shape": [784], "sample_bytes": 784, "chunk_samples": 4096}
+    workload = {"dataset_samples": 70_000, "batch_size": 256, "arrays": [array]}
+    lines = shown(result(target(url="/my  [red]data", workload=workload)), width=40).splitlines()
+    command = (
+        "storeload convert '/my  [red]data' my-red-data-256.zarr --format zarr --chunk-samples 256 --arrays images"
+    )
+    assert f"   {command}" in lines
+
+
 @pytest.mark.parametrize(
     ("value", "text"), [(0.000012345, "0.0000123"), (9.996, "10.0"), (99.96, "100"), (1e9, "1,000,000,000"), (7, "7")]
 )
@@ -63,4 +81,4 @@ def test_figures_have_three_digits_and_no_exponent(value, text):
 def test_reporting_a_run_imports_nothing_slow():
     code = "import sys, storeload.report.outputs, storeload.report.terminal; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"scipy", "fsspec", "zarr"} & set(modules)
+    assert not {"scipy", "fsspec", "zarr", "plotly"} & set(modules)

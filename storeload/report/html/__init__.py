@@ -1,10 +1,13 @@
 """`report.html`: one page that holds its figures, its style and plotly.js, and asks the network for nothing."""
 
+import re
 from functools import cache
 from importlib.util import find_spec
+from itertools import filterfalse
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from markupsafe import Markup, escape
 
 from storeload.report.document import WARNINGS, Findings, Notes, Table, is_bad, printable
 from storeload.report.html.comparison_page import comparison_page
@@ -26,6 +29,11 @@ def chart_library() -> str:
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
 
 
+def _prose(text: str) -> Markup:
+    """Flags are set as code, which also keeps a line from breaking at their hyphens."""
+    return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]{1,20}\b", r"<code>\g<0></code>", escape(printable(text))))
+
+
 @cache
 def _template() -> Template:
     environment = Environment(
@@ -36,6 +44,7 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.filters["text"] = printable
+    environment.filters["prose"] = _prose
     environment.globals["is_bad"] = is_bad
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html.j2")
@@ -49,21 +58,22 @@ def _page(record: Stored) -> Page:
     return run_page(record)
 
 
+def _shows_a_miss(section: Table | Notes) -> bool:
+    return isinstance(section, Table) and any(is_bad(row.cells[-1]) for row in section.rows)
+
+
 def render_report(record: Stored) -> str:
     document, page = summarise(record), _page(record)
     sections = document.filled_sections
-    untitled = [section for section in sections if not section.title]
+    titled = [each for each in sections if not isinstance(each, Findings) and each.title not in ("", WARNINGS)]
     return _template().render(
         page=page,
         document=document,
         warnings=[section for section in sections if section.title == WARNINGS],
-        headline=[] if page.tiles else untitled,
+        headline=[section for section in sections if not (section.title or page.tiles)],
+        missed=list(filter(_shows_a_miss, titled)),
         findings=[section for section in sections if isinstance(section, Findings)],
-        details=[
-            section
-            for section in [*sections, *page.settings]
-            if isinstance(section, Table | Notes) and section.title not in ("", WARNINGS)
-        ],
+        details=[*filterfalse(_shows_a_miss, titled), *page.settings],
         figures=[chart.figure for chart in page.charts],
         library=chart_library() if page.charts else "",
     )

@@ -13,7 +13,7 @@ _MOST_TARGETS = 6
 _COLOURS = {"regressed": RED, "improved": GREEN, "inconclusive": ORANGE, "unchanged": GREY}
 """From the verdict that most needs to be seen."""
 _TONES: dict[str, Tone] = {"regressed": "bad", "invalid": "bad", "improved": "good", "unchanged": "good"}
-_WIDEST_PERCENT = 300
+_WIDEST_PERCENT = 500
 """An interval from few pairs can be thousands of percent wide, and would flatten the others."""
 
 

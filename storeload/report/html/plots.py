@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 from storeload.report.document import printable
@@ -13,14 +14,16 @@ Figure = dict[str, Any]
 BLUE, ORANGE, RED, GREEN, GREY = "#2563eb", "#ea8a0c", "#d92d20", "#12925a", "#8a94a6"
 COLOURS = (BLUE, ORANGE, GREEN, "#9333ea", "#0aa5c2", "#db2777", "#7c5a2e", "#475467")
 _LONGEST_LABEL = 48
-_ROW_PIXELS, _BAR_PIXELS, _FRAME_PIXELS = 24, 14, 76
+_ROW_LABEL_LINES = 3
+_LINE_PIXELS, _GAP_PIXELS, _BAR_PIXELS, _FRAME_PIXELS = 16, 10, 14, 76
 
 
-def inert(text: str) -> str:
-    line = printable(text)
-    if len(line) > _LONGEST_LABEL:
-        line = f"{line[: _LONGEST_LABEL // 2]}…{line[-_LONGEST_LABEL // 2 :]}"
-    return escape(line, quote=False)
+def inert(text: str, most_lines: int = 1) -> str:
+    """What does not fit is cut from the middle, since names tend to differ at their ends."""
+    whole, longest = printable(text), _LONGEST_LABEL * most_lines
+    if len(whole) > longest:
+        whole = f"{whole[: longest // 2 - 1]}…{whole[-longest // 2 :]}"
+    return "<br>".join(escape(part, quote=False) for part in wrap(whole, _LONGEST_LABEL))
 
 
 def _short(values: Iterable[float | None]) -> list[float | None]:
@@ -76,16 +79,21 @@ def in_rows(
     labels: Sequence[str], traces: Sequence[Trace], x: Mapping[str, Any], bars: int = 1, **layout: Any
 ) -> Figure:
     """Row N is at y = N. Its label stands above it, which leaves a phone the whole width for the data."""
-    row = _ROW_PIXELS + _BAR_PIXELS * bars
-    style = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False}
-    above = _BAR_PIXELS * bars / 2
+    texts = [inert(text, _ROW_LABEL_LINES) for text in labels]
+    gap = _GAP_PIXELS + _LINE_PIXELS * (1 + max(text.count("<br>") for text in texts))
+    row = gap + _BAR_PIXELS * bars
+    style = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "align": "left", "showarrow": False}
+    guides = {"tickvals": list(range(len(texts))), "showticklabels": False, "zeroline": False}
     return plot(
         traces,
         x,
-        {"range": [len(labels) - 0.5, -0.5 - _ROW_PIXELS / row / 2], "visible": False},
-        annotations=[{"text": inert(text), "y": at, "yshift": above, **style} for at, text in enumerate(labels)],
-        height=len(labels) * row + _FRAME_PIXELS + _ROW_PIXELS * (len(traces) > 1),
-        bargap=_ROW_PIXELS / row,
+        {"range": [len(texts) - 0.5, -0.5 - gap / row / 2], **guides},
+        annotations=[
+            {"text": text, "y": at, "bgcolor": "white", "yshift": (row - gap) / 2, **style}
+            for at, text in enumerate(texts)
+        ],
+        height=len(texts) * row + _FRAME_PIXELS + 2 * _LINE_PIXELS * (len(traces) > 1),
+        bargap=gap / row,
         hovermode=False,
         **layout,
     )

@@ -3,6 +3,7 @@ const axis = {
   linecolor: "#d5dae3",
   zerolinecolor: "#d5dae3",
   automargin: true,
+  ticklabelstandoff: 4,
   fixedrange: true, // Otherwise a finger that scrolls the page zooms a chart instead.
   title: { standoff: 8, font: { size: 12 } },
   separatethousands: true,

@@ -1,6 +1,6 @@
 """The charts of a run: over time, by latency, by epoch and by cause of failure."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from math import floor, log10
 
@@ -60,15 +60,15 @@ def over_time(targets: Sequence[TargetResult]) -> Iterator[Chart]:
         return
     speed = lines(lambda moment: ratio(moment.samples, moment.seconds))
     speed = [trace | {"fill": "tozeroy", "fillcolor": f"{BLUE}14"} for trace in speed] if alone else speed
-    yield Chart("Throughput", plot(speed, time, axis("samples a second")))
+    yield Chart("Throughput over time", plot(speed, time, axis("samples a second")))
     if any(moment.batches for moment in moments):
         latency = lines(lambda m: m.p50_ms, "p50") + lines(lambda m: m.p95_ms, "p95", ORANGE, dash="dot")
-        yield Chart("Batch latency", plot(latency, time, axis("ms")))
+        yield Chart("Latency over time", plot(latency, time, axis("ms")))
     if any(moment.failures for moment in moments):
         failed = lines(lambda moment: ratio(moment.failures, moment.seconds), colour=RED)
         yield Chart("Failures over time", plot(failed, time, axis("failed batches a second")))
     if any(len({moment.users for moment in target.timeline[:-1]}) > 1 for target in targets):
-        yield Chart("Users", plot(lines(lambda moment: moment.users, shape="hvh"), time, axis("users")))
+        yield Chart("Users over time", plot(lines(lambda moment: moment.users, shape="hvh"), time, axis("users")))
 
 
 def _log_axis(title: str, values: Sequence[float]) -> dict[str, object]:
@@ -124,21 +124,23 @@ def _tail(buckets: Sequence[tuple[float, int]]) -> tuple[list[float], list[float
 
 def epochs(targets: Sequence[TargetResult]) -> Iterator[Chart]:
     traces = []
-    for target, name, colour in _coloured([target for target in targets if len(target.epochs) > 1]):
-        numbered = list(enumerate(target.epochs[:_MOST_EPOCHS], 1))
-        for state in dict.fromkeys(warmth(epoch) for _, epoch in numbered):
-            alike = {number: epoch.ms_per_sample for number, epoch in numbered if warmth(epoch) == state}
+    for target, name, colour in _coloured(targets):
+        groups: defaultdict[str, dict[int, float | None]] = defaultdict(dict)
+        for number, epoch in enumerate(target.epochs[:_MOST_EPOCHS] if len(target.epochs) > 1 else [], 1):
+            groups[warmth(epoch) or ("first" if number == 1 else "later")][number] = epoch.ms_per_sample
+        for state, alike in groups.items():
+            cold = state in ("cold", "first")
             if len(targets) == 1:
-                traces.append(columns(state or name, alike, alike.values(), ORANGE if state == "warm" else BLUE))
+                trace = columns(state, alike, alike.values(), BLUE if cold else ORANGE)
             else:
-                trace = columns(f"{name} {state}", alike, alike.values(), colour)
-                traces.append(trace | {"offsetgroup": colour, "opacity": 0.5 if state == "warm" else 1})
+                trace = columns(f"{name} {state}", alike, alike.values(), colour) | {"opacity": 1 if cold else 0.55}
+            traces.append(trace | {"offsetgroup": colour})
     if traces:
         most = max(len(target.epochs) for target in targets)
         note = "Time inside batches, so an unfinished epoch compares fairly."
         note += f" The first {_MOST_EPOCHS} are shown." if most > _MOST_EPOCHS else ""
         numbers = axis("epoch", rangemode="normal", dtick=1 if most <= 12 else 5)
-        figure = plot(traces, numbers, axis("ms per sample"), barmode="overlay" if len(targets) == 1 else "group")
+        figure = plot(traces, numbers, axis("ms per sample"), bargap=0.5, showlegend=True)
         yield Chart("Epochs, cold against warm", figure, note)
 
 

@@ -34,7 +34,7 @@ def sweep_page(sweep: Sweep) -> Page:
     names = list(dict.fromkeys(cell.target for cell in sweep.cells))
     missed = any(not outcome.passed for cell in sweep.cells for outcome in cell.thresholds)
     return Page(
-        title=f"Sweep of {names[0] if len(names) == 1 else counted(len(names), 'target')}",
+        title=names[0] if len(names) == 1 else counted(len(names), "target"),
         subtitle=when(sweep.started_at),
         tone="bad" if missed or not sweep.complete or any(cell.failed for cell in sweep.cells) else "plain",
         charts=list(_charts([cell for cell in sweep.cells if cell.sound_runs], one_target=len(names) == 1)),

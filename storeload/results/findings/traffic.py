@@ -30,7 +30,7 @@ def throttling(case: Case) -> Finding | None:
 def _less_load(case: Case) -> Remedy:
     target, scenario = case.target, case.result.scenario
     if case.asked.network and case.asked.network.faults.throttle:
-        return Remedy("The sandbox was told to, at any load. Take throttle out of the scenario's faults.")
+        return Remedy("Take throttle out of the scenario's faults: the sandbox injects it at any load.")
     if scenario.get("step_time") or scenario.get("capacity") or target.batches <= 0 or target.seconds <= 0:
         return Remedy(f"Ask less of it: run {max(1, target.workload.users // 2):,} users or fewer.")
     rate = float(f"{_HEADROOM * target.batches / target.seconds:.2g}")

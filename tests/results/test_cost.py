@@ -1,0 +1,40 @@
+import pytest
+
+from storeload.report.markdown import result_summary
+from storeload.results.cost import epoch_cost, run_cost
+from tests.results.findings.measuring import measure, written
+from tests.support.records import result, target
+from tests.support.sandbox import sandbox
+
+
+def test_costs_agree_with_the_servers_log(tmp_path):
+    (tmp_path / "bucket").mkdir()
+    with sandbox(tmp_path) as server:
+        place = server.locate(written(tmp_path / "bucket" / "data.zarr", "zarr", 32))
+        [quarter] = measure(place, batches=4, batch_size=32).targets
+        log = server.log()
+        [whole] = measure(place, batches=16, batch_size=32).targets
+        epoch = server.log()[len(log) + whole.setup.requests :]
+    for cost, entries in ((run_cost(quarter), log), (epoch_cost(quarter), epoch)):
+        assert cost.requests == len(entries)
+        assert cost.gigabytes == pytest.approx(sum(entry["bytes"] for entry in entries) / 1e9)
+
+
+def test_money_is_shown_for_the_targets_that_have_prices():
+    workload = {"dataset_samples": 2_560_000}
+    priced = target("priced", workload=workload, setup={"requests": 1000, "wire_bytes": 10**8})
+    prices = {"per_1000_requests": 0.01, "per_gb": 0.1, "currency": "EUR"}
+    scenario = {"targets": [{"name": "priced", "prices": prices}]}
+    summary = result_summary(result(priced, target("free", workload=workload), scenario=scenario))
+    # An epoch is ten such runs: 40 x 0.01 + 3 x 0.1. The run and its set-up: 5 x 0.01 + 0.4 x 0.1.
+    assert "| priced | 40,000 | 3.00 | 0.700 EUR | 0.0900 EUR |" in summary
+    assert "| free | 40,000 | 3.00 | n/a | n/a |" in summary
+
+
+@pytest.mark.parametrize("fields", [{"requests": None, "wire_bytes": None, "counted_by": None}, {"batches": 0}])
+def test_what_was_not_counted_has_no_cost_rather_than_none_to_pay(fields):
+    assert "### Cost" not in result_summary(result(target(**fields)))
+
+
+def test_a_librarys_own_counts_are_labelled_in_the_cost():
+    assert "| mnist | 1,094 | 0.0820 | TileDB |" in result_summary(result(target(counted_by="TileDB")))
