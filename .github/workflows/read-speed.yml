@@ -56,5 +56,7 @@ jobs:
         if: ${{ !cancelled() }}
         with:
           name: read-speed
-          path: results/pull-request
+          path: |
+            results/pull-request/**/*.json
+            results/pull-request/report.html
           overwrite: true

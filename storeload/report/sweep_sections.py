@@ -98,7 +98,8 @@ def _batch_ms(index: int, run: TargetResult) -> float | None:
 
 
 def _batches(sweep: Sweep) -> Table:
-    short = [cell for cell in sweep.cells if all(run.batches <= _BATCHES_SHOWN for run in cell.sound_runs)]
+    cells = sweep.cells if sweep.epochs else []
+    short = [cell for cell in cells if all(run.batches <= _BATCHES_SHOWN for run in cell.sound_runs)]
     figures: Mapping[str, Callable[[Cell], str]] = {
         str(index + 1): _median(partial(_batch_ms, index)) for index in range(_BATCHES_SHOWN)
     }

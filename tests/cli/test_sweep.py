@@ -64,10 +64,12 @@ def test_every_cell_of_a_shipped_scenario_is_possible(sweep, name):
     assert not any(cell["refused"] for cell in json.loads(Path("out/sweep.json").read_text())["cells"])
 
 
-def test_short_runs_show_each_batch(sweep):
-    runs = [result(target(batches=len(times), first_batches_ms=times)) for times in ([900], [500, 20, 30])]
+@pytest.mark.parametrize("epochs", [1, None])
+def test_short_runs_show_each_batch_unless_a_clock_ended_them(sweep, epochs):
+    targets = [target(batches=len(times), first_batches_ms=times) for times in ([900], [500, 20, 30])]
+    runs = [result(each, scenario={"epochs": epochs}) for each in targets]
     _, summary = sweep(runs, matrix={"batch_size": [3000, 1000]})
-    assert "| mnist | 3,000 | 900 | n/a | n/a |\n| mnist | 1,000 | 500 | 20.0 | 30.0 |" in summary
+    assert ("| mnist | 3,000 | 900 | n/a | n/a |\n| mnist | 1,000 | 500 | 20.0 | 30.0 |" in summary) == bool(epochs)
 
 
 def epoch(seconds, hits=None):
