@@ -131,7 +131,12 @@ class Director:
 
     def _on_stopping(self, **_: object) -> None:
         # In a greenlet of its own, so that neither a signal nor Locust killing its caller can leave it half done.
-        gevent.spawn(self._finish).join()
+        was_running, finishing = self.running, gevent.spawn(self._finish)
+        finishing.join()
+        if not finishing.successful():  # A run that left no results must not pass.
+            self._environment.process_exit_code = int(ExitCode.READS_FAILED)
+        if was_running and self._options.headless and not self._runner.worker_count:  # type: ignore[attr-defined]
+            gevent.spawn(self._runner.quit)  # Locust would wait for ever for new workers.
 
     def _finish(self) -> None:
         with self._one_at_a_time:
@@ -148,8 +153,6 @@ class Director:
                 result.capacity, result.thresholds = self._search.outcome()
             self.run, self.running = None, False
             self._record(result, run.scenario.results or _new_folder())
-            if lost and self._options.headless:  # Locust stops the test, but would wait for ever for new workers.
-                gevent.spawn(self._runner.quit)
 
     def _record(self, result: Result, folder: Path) -> None:
         code = exit_code(result)

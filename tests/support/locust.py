@@ -88,7 +88,10 @@ class Locust:
 
     @property
     def code(self):
-        return self.process.wait(PATIENCE)
+        try:
+            return self.process.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"Locust did not end:\n{self.output}") from None
 
     @property
     def result(self):
