@@ -1,6 +1,6 @@
 """Reads samples from an array that is cut into a regular grid of chunks, as in Zarr and Hub 1.x."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -11,19 +11,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from storeload.errors import Cause, InputError, ReadError
+from storeload.formats.batch_memory import BatchMemory
 from storeload.formats.dataset import decoding
 from storeload.scenario.plan import Indices
-from storeload.storage.store import Read, Store
+from storeload.storage.store import FETCH_CONCURRENCY, Read, Store, each
 
 Position = tuple[int, ...]
 """A chunk's number along each axis."""
 Encoded = bytes | memoryview
+Take = Callable[[Sequence[int], Sequence[Encoded | None]], Awaitable[None]]
+"""Is given some places in a list of positions, and the chunks that belong there."""
 _Rows = slice | NDArray[np.intp]
 
+TOO_MANY_CHUNKS = "too many chunks"
 MAX_AXES = 32
 MAX_CHUNK_BYTES = 2**31
 MAX_CHUNKS_PER_SAMPLE = 2**16
-_WAVE_BYTES = 64 * 2**20
+MAX_CHUNKS_PER_BATCH = 2**18
+_HELD_BYTES = 2 * 2**20
+_IN_FLIGHT_BYTES = 64 * 2**20
+_LEAST_AT_ONCE = 4
 
 
 class Piece(NamedTuple):
@@ -51,8 +58,7 @@ class Grid:
             raise InputError(f"its shape {self.shape} or its chunks {self.chunks} are not valid sizes")
         if self.chunk_bytes > MAX_CHUNK_BYTES:
             raise InputError(f"a chunk of {self.chunks} decodes to over 2 GiB. Rewrite it with smaller chunks")
-        counts = (max(1, -(-size // chunk)) for size, chunk in zip(self.shape[1:], self.chunks[1:], strict=True))
-        if prod(counts) > MAX_CHUNKS_PER_SAMPLE:
+        if self._chunks_per_sample > MAX_CHUNKS_PER_SAMPLE:
             raise InputError(f"a sample spans over {MAX_CHUNKS_PER_SAMPLE:,} chunks. Rewrite it with larger chunks")
 
     @property
@@ -64,6 +70,26 @@ class Grid:
         return prod(self.shape[1:]) * self.itemsize
 
     @cached_property
+    def _chunks_per_sample(self) -> int:
+        return prod(max(1, -(-size // chunk)) for size, chunk in zip(self.shape[1:], self.chunks[1:], strict=True))
+
+    def check_reach(self, indices: Indices) -> None:
+        """Planning millions of chunks would hold up the loop, where no time-out can end it."""
+        if len(indices) * self._chunks_per_sample <= MAX_CHUNKS_PER_BATCH:
+            return
+        length = self.chunks[0]
+        if isinstance(indices, range):
+            rows = indices[-1] // length - indices[0] // length + 1
+        else:
+            rows = len(np.unique(indices // length))
+        if (count := rows * self._chunks_per_sample) > MAX_CHUNKS_PER_BATCH:
+            raise ReadError(
+                TOO_MANY_CHUNKS,
+                f"a batch spans {count:,} chunks, over the limit of {MAX_CHUNKS_PER_BATCH:,}. "
+                "Lower --batch-size, or rewrite the array with larger chunks",
+            )
+
+    @cached_property
     def _columns(self) -> list[tuple[Position, tuple[slice, ...], tuple[slice, ...]]]:
         """The position, source and target, past the first axis, of each chunk that a sample spans."""
         axes = [list(_cut(range(size), chunk)) for size, chunk in zip(self.shape[1:], self.chunks[1:], strict=True)]
@@ -71,6 +97,7 @@ class Grid:
 
     def plan(self, indices: Indices) -> list[Piece]:
         """Each chunk that holds any of those samples, once, in the order of the grid."""
+        self.check_reach(indices)
         length = self.chunks[0]
         everything = slice(0, length) if isinstance(indices, range) and self.chunks[1:] == self.shape[1:] else None
         rows = _cut(indices, length) if isinstance(indices, range) else _group(indices, length)
@@ -107,6 +134,9 @@ class Chunks(Protocol):
     async def fetch(self, positions: Sequence[Position]) -> Sequence[Encoded | None]:
         """In order, with None for a chunk that is absent."""
 
+    async def stream(self, positions: Sequence[Position], take: Take, at_once: int) -> None:
+        """Like `fetch`, with that many requests in flight, but hands each answer to `take` and keeps none."""
+
 
 class ChunkObjects:
     """Chunks that are each one object, whose key `name` gives."""
@@ -120,6 +150,12 @@ class ChunkObjects:
 
     async def fetch(self, positions: Sequence[Position]) -> Sequence[Encoded | None]:
         return await self._store.fetch([Read(key) for key in map(self._name, positions)])
+
+    async def stream(self, positions: Sequence[Position], take: Take, at_once: int) -> None:
+        async def one(place: int) -> None:
+            await take([place], await self.fetch([positions[place]]))
+
+        await each(one, range(len(positions)), at_once)
 
 
 class GridReader:
@@ -140,7 +176,7 @@ class GridReader:
     ) -> None:
         self._store = store
         self._grid = grid
-        self._dtype = dtype
+        self._memory = BatchMemory(grid.shape[1:], dtype)
         self._fill_value = fill_value
         self._chunks = chunks
         self._decode = decode
@@ -150,16 +186,22 @@ class GridReader:
 
     async def read(self, indices: Indices) -> NDArray[Any]:
         pieces = self._grid.plan(indices)
-        # Scattered samples can touch far more chunks than fit in memory, so those are fetched in waves.
-        per_wave = max(4, max(_WAVE_BYTES, 2 * len(indices) * self._sample_bytes) // self._chunk_bytes)
-        batch = None
-        for start in range(0, max(1, len(pieces)), per_wave):
-            wave = pieces[start : start + per_wave]
-            found = await self._chunks.fetch([piece.position for piece in wave])
-            if batch is None:  # Made only now, so that it reuses memory that is still in the processor's cache.
-                batch = np.empty((len(indices), *self._grid.shape[1:]), self._dtype)
-            await decoding(len(wave) * self._chunk_bytes, self._assemble, batch, wave, found)
-        assert batch is not None
+        positions = [piece.position for piece in pieces]
+        size, twice_the_batch = len(pieces) * self._chunk_bytes, 2 * len(indices) * self._sample_bytes
+        if len(pieces) <= _LEAST_AT_ONCE or size <= max(_HELD_BYTES, twice_the_batch):
+            found = await self._chunks.fetch(positions)
+            # Made only now, so that it reuses memory that is still in the processor's cache.
+            batch = self._memory.empty(len(indices))
+            await decoding(size, self._assemble, batch, pieces, found)
+            return batch
+
+        # Scattered samples touch far more than they need, so each chunk is used and dropped as it comes.
+        async def take(places: Sequence[int], found: Sequence[Encoded | None]) -> None:
+            await decoding(len(places) * self._chunk_bytes, self._assemble, batch, [pieces[at] for at in places], found)
+
+        batch = self._memory.empty(len(indices))
+        at_once = max(_IN_FLIGHT_BYTES, twice_the_batch) // self._chunk_bytes
+        await self._chunks.stream(positions, take, min(max(_LEAST_AT_ONCE, at_once), FETCH_CONCURRENCY))
         return batch
 
     def _assemble(self, batch: NDArray[Any], pieces: list[Piece], found: Sequence[Encoded | None]) -> None:

@@ -1,7 +1,7 @@
 """The objects under one URL, as formats read them."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from fsspec import AbstractFileSystem
@@ -12,6 +12,7 @@ from storeload.errors import Cause, ReadError
 from storeload.storage.meter import current_meter
 
 T = TypeVar("T")
+R = TypeVar("R")
 FETCH_CONCURRENCY = 32
 """Requests that one `fetch` has in flight."""
 _ABSENT = (FileNotFoundError, IsADirectoryError, NotADirectoryError)
@@ -43,6 +44,19 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
         for task in tasks:
             task.cancel()
         raise
+
+
+async def each(work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: int = FETCH_CONCURRENCY) -> list[R]:
+    """The results in order. An item starts only when there is room, so few are in memory at once."""
+    results: dict[int, R] = {}
+    queue = enumerate(items)
+
+    async def drain() -> None:
+        for position, item in queue:
+            results[position] = await work(item)
+
+    await together(drain() for _ in range(min(len(items), at_once)))
+    return [results[position] for position in range(len(items))]
 
 
 def cut_to_range(read: Read, data: bytes) -> bytes:
@@ -98,15 +112,7 @@ class Store:
 
     async def fetch(self, reads: Sequence[Read]) -> list[bytes | None]:
         """`get` for many at once, in order."""
-        found: list[bytes | None] = [None] * len(reads)
-        queue = iter(enumerate(reads))
-
-        async def drain() -> None:
-            for position, read in queue:
-                found[position] = await self.get(*read)
-
-        await together(drain() for _ in range(min(len(reads), FETCH_CONCURRENCY)))
-        return found
+        return await each(lambda read: self.get(*read), reads)
 
     async def entries(self, key: str = "") -> list[Entry]:
         """What lies directly in a folder, sorted; empty if it is absent."""

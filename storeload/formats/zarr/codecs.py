@@ -28,7 +28,10 @@ _BLOSC_SIZES = struct.Struct("<4xI4xI")
 blosc.use_threads = False
 
 
-def _blosc_size(data: Encoded) -> int:
+def blosc_size(data: Encoded) -> int:
+    """What it decodes to. Raises `ValueError` if it was cut short."""
+    if len(data) < _BLOSC_SIZES.size:
+        raise ValueError(f"its {len(data)} bytes are too few for a Blosc header")
     decoded, encoded = _BLOSC_SIZES.unpack_from(data)
     if encoded > len(data):  # Blosc trusts this figure, and would read past the end.
         raise ValueError(f"it holds {len(data)} of the {encoded} bytes that its Blosc header gives")
@@ -36,7 +39,7 @@ def _blosc_size(data: Encoded) -> int:
 
 
 def _blosc(data: Encoded) -> Any:
-    _blosc_size(data)
+    blosc_size(data)
     return blosc.decompress(data)
 
 
@@ -49,7 +52,7 @@ def _zstd_size(data: Encoded) -> int:
 
 
 _IN_PLACE: dict[str, tuple[Callable[[Encoded], int], Callable[[Encoded, Any], object]]] = {
-    "blosc": (_blosc_size, blosc.decompress),
+    "blosc": (blosc_size, blosc.decompress),
     "lz4": (lambda data: int.from_bytes(data[:4], "little"), lz4.decompress),
     "zstd": (_zstd_size, zstd.decompress),
 }

@@ -42,6 +42,7 @@ def _refuse_extensions(document: dict[str, Any]) -> None:
 class DirectArray(GridReader):
     def __init__(self, store: Store, node: Node, kept: KeptIndexes) -> None:
         document = node.document
+        ArrayLayout.of(document, itemsize=1)  # What neither client reads is refused before the other is suggested.
         stored = data_type(document)
         layout = ArrayLayout.of(document, stored.itemsize)
         shape = layout.grid.chunks

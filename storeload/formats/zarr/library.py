@@ -11,6 +11,8 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import FsspecStore, StorePath
 
 from storeload.errors import Cause, InputError, ReadError
+from storeload.formats.grid import TOO_MANY_CHUNKS
+from storeload.formats.zarr.codecs import blosc_size
 from storeload.formats.zarr.discovery import Node
 from storeload.formats.zarr.layout import ArrayLayout
 from storeload.formats.zarr.library_shards import count_empty_chunks, current_shard
@@ -19,17 +21,20 @@ from storeload.storage.causes import cause_of
 from storeload.storage.meter import current_meter
 from storeload.storage.store import Store
 
+MAX_SCATTERED_ROWS = 2**24
+
 
 def library_settings() -> dict[str, Any]:
     return {"zarr": zarr.__version__, "async.concurrency": zarr.config.get("async.concurrency")}
 
 
 class _ChunkStore(FsspecStore):
-    """Sends the requests that its base class does, but counts absent chunks and checks what a range brings."""
+    """Sends the requests that its base class does, but counts absent chunks and checks what arrives."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, layout: ArrayLayout) -> None:
         super().__init__(store.async_fs, read_only=True, path=store.root)
         self._store = store
+        self._holds_blosc = layout.chunks_per_shard is None and layout.codec.endswith("blosc")
 
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
         if byte_range is None:
@@ -39,20 +44,29 @@ class _ChunkStore(FsspecStore):
         else:
             assert isinstance(byte_range, RangeByteRequest), "reading an array asks for no open-ended range"
             data = await self._store.get(key, byte_range.start, byte_range.end)
-        if data is not None:
-            return prototype.buffer.from_bytes(data)
-        if current_shard.get() is None:
-            self._store.missing_chunk(key)
-        return None
+        if data is None:
+            if current_shard.get() is None:
+                self._store.missing_chunk(key)
+            return None
+        # zarr-python would fill in an empty shard, and pad a short Blosc chunk with whatever follows it in memory.
+        try:
+            if not data:
+                raise ValueError("a chunk or shard of no bytes")
+            if self._holds_blosc:
+                blosc_size(data)
+        except ValueError as error:
+            raise ReadError(Cause.UNDECODABLE, f"{key}: {error}") from None
+        return prototype.buffer.from_bytes(data)
 
 
 class LibraryArray:
     def __init__(self, store: Store, node: Node) -> None:
-        ArrayLayout.of(node.document, itemsize=1)  # Absurd sizes are refused before zarr-python works with them.
+        # Absurd sizes are refused before zarr-python works with them.
+        self._layout = ArrayLayout.of(node.document, itemsize=1)
         try:
             # It warns of what matters only to writers, and of a filesystem that also takes blocking calls.
             with warnings.catch_warnings(action="ignore"):
-                path = StorePath(_ChunkStore(store), node.path)
+                path = StorePath(_ChunkStore(store, self._layout), node.path)
                 metadata = zarr.AsyncArray.from_dict(path, node.document).metadata
                 self._array: zarr.AsyncArray[Any] = zarr.AsyncArray(count_empty_chunks(metadata, store), path)
         except Exception as error:
@@ -63,7 +77,18 @@ class LibraryArray:
         dtype = self._array.dtype
         self.info = ArrayLayout.of(node.document, dtype.itemsize).info(node.path, dtype)
 
+    def _check_reach(self, indices: Indices) -> None:
+        grid, per_shard = self._layout.grid, (self._layout.chunks_per_shard or (1,))[0]
+        grid.check_reach(indices)
+        if not isinstance(indices, range) and grid.shape[0] // (grid.chunks[0] * per_shard) > MAX_SCATTERED_ROWS:
+            raise ReadError(
+                TOO_MANY_CHUNKS,
+                f"over {MAX_SCATTERED_ROWS:,} along the first axis, and zarr-python would count through them all "
+                "for each batch of scattered samples. Use --client direct, or another --order",
+            )
+
     async def read(self, indices: Indices) -> NDArray[Any]:
+        self._check_reach(indices)
         try:
             return await self._select(indices)
         except Exception as raised:

@@ -10,17 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from storeload.errors import Cause, ReadError
-from storeload.formats.grid import MAX_CHUNK_BYTES, Encoded, Position
+from storeload.formats.grid import MAX_CHUNK_BYTES, Encoded, Position, Take
 from storeload.formats.zarr.codecs import v3_codec
 from storeload.formats.zarr.dtypes import lacks
 from storeload.formats.zarr.layout import named
-from storeload.storage.store import Read, Store
+from storeload.storage.store import Read, Store, each
 
 KEPT_INDEX_BYTES = 32 * 2**20
 MAX_MERGED_BYTES = 16 * 2**20
 _ENTRY_OVERHEAD = 400
 _EMPTY = 2**64 - 1
 _Index = NDArray[np.uint64]
+_Span = tuple[str, int, int, int]
+"""A shard's key, a chunk's start and end in it, and its place among the positions asked for."""
 
 
 class KeptIndexes:
@@ -45,6 +47,35 @@ class KeptIndexes:
             self._room -= index.nbytes + _ENTRY_OVERHEAD
         while self._room < 0:
             self._room += self._indexes.popitem(last=False)[1].nbytes + _ENTRY_OVERHEAD
+
+
+class _Request:
+    """One range of a shard, and the chunks in it."""
+
+    def __init__(self, key: str, start: int) -> None:
+        self.key, self.start, self.end = key, start, start
+        self.places: list[int] = []
+        self.parts: list[slice] = []
+
+    @property
+    def read(self) -> Read:
+        return Read(self.key, self.start, self.end)
+
+    def cut(self, body: bytes | None) -> Sequence[Encoded | None]:
+        return [None] * len(self.parts) if body is None else list(map(memoryview(body).__getitem__, self.parts))
+
+
+def _merged(spans: list[_Span]) -> list[_Request]:
+    """Spans that touch share a request. Gaps are never bridged, so no byte is fetched in vain."""
+    requests: list[_Request] = []
+    last = None
+    for key, start, end, place in sorted(spans):
+        if last is None or last.key != key or start > last.end or end - last.start > MAX_MERGED_BYTES:
+            requests.append(last := _Request(key, start))
+        last.end = max(last.end, end)
+        last.places.append(place)
+        last.parts.append(slice(start - last.start, end - last.start))
+    return requests
 
 
 class Shards:
@@ -74,6 +105,25 @@ class Shards:
         return self._key(tuple(map(floordiv, position, self._counts)))
 
     async def fetch(self, positions: Sequence[Position]) -> Sequence[Encoded | None]:
+        requests = _merged(await self._spans(positions))
+        found: list[Encoded | None] = [None] * len(positions)
+        bodies = await self._store.fetch([request.read for request in requests])
+        for request, body in zip(requests, bodies, strict=True):
+            for place, chunk in zip(request.places, request.cut(body), strict=True):
+                found[place] = chunk
+        return found
+
+    async def stream(self, positions: Sequence[Position], take: Take, at_once: int) -> None:
+        async def one(request: _Request) -> None:
+            await take(request.places, request.cut(await self._store.get(*request.read)))
+
+        spans = await self._spans(positions)
+        absent = sorted(set(range(len(positions))).difference(place for *_, place in spans))
+        await take(absent, [None] * len(absent))
+        await each(one, _merged(spans), at_once)
+
+    async def _spans(self, positions: Sequence[Position]) -> list[_Span]:
+        """Of the chunks that are stored."""
         shards = [tuple(map(floordiv, position, self._counts)) for position in positions]
         keys = {shard: self._key(shard) for shard in dict.fromkeys(shards)}
         indexes = {key: self._kept.get(key) for key in keys.values()}
@@ -90,7 +140,7 @@ class Shards:
                         Cause.UNDECODABLE, f"{self.name(position)}: the index gives {size} bytes at {start}"
                     )
                 spans.append((keys[shard], start, start + size, place))
-        return await self._fetch_spans(sorted(spans), len(positions))
+        return spans
 
     async def _fetch_indexes(self, keys: list[str]) -> list[_Index | None]:
         found = await self._store.fetch([Read(key, *self._index_range) for key in keys])
@@ -103,21 +153,3 @@ class Shards:
             raise ReadError(Cause.UNDECODABLE, f"the index of {key}: {error}") from error
         self._kept.keep(key, index)
         return index
-
-    async def _fetch_spans(self, spans: list[tuple[str, int, int, int]], count: int) -> list[Encoded | None]:
-        """Spans that touch share a request. Gaps are never bridged, so no byte is fetched in vain."""
-        merged: list[list[Any]] = []
-        parts = []
-        for key, start, end, place in spans:
-            last = merged[-1] if merged else None
-            if last and last[0] == key and start <= last[2] and end - last[1] <= MAX_MERGED_BYTES:
-                last[2] = max(last[2], end)
-            else:
-                merged.append(last := [key, start, end])
-            parts.append((place, len(merged) - 1, start - last[1], end - last[1]))
-        bodies = await self._store.fetch([Read(*read) for read in merged])
-        found: list[Encoded | None] = [None] * count
-        for place, request, start, end in parts:
-            if (body := bodies[request]) is not None:
-                found[place] = memoryview(body)[start:end]
-        return found
