@@ -65,10 +65,12 @@ def convert(
     from rich.progress import Progress
 
     from storeload.convert import conversion
+    from storeload.convert.memory import share_one_heap
     from storeload.formats.writer import Layout
     from storeload.scenario.build import single_target
     from storeload.storage.loop import run
 
+    share_one_heap()
     old = _location(source, storage_option, source_option)
     new = _location(destination, storage_option, destination_option)
     console = Console(stderr=True)

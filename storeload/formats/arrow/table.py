@@ -28,6 +28,8 @@ from storeload.storage.store import FETCH_CONCURRENCY, Entry, Store, together
 # Parquet takes far longer a byte than the codecs that `decoding` has in mind.
 _PARQUET_EFFORT = 16
 _ROWS_TO_TRY = 4
+# For one batch. Parquet takes some 20 bytes for each value of a tensor while it decodes.
+_GROUPS_DECODED_AT_ONCE = 2
 
 
 def _picked(array: pa.Array, rows: NDArray[np.int64]) -> pa.Array:
@@ -103,7 +105,7 @@ class Table(Dataset):
         positions = sorted({self._columns[name].position for name in names})
         row_bytes = sum(info.sample_bytes for info in self.arrays if info.name in names)
         # Each group is dropped once its rows are out, so a scattered batch holds only so many at a time.
-        turns = asyncio.Semaphore(FETCH_CONCURRENCY)
+        turns, decoders = asyncio.Semaphore(FETCH_CONCURRENCY), asyncio.Semaphore(_GROUPS_DECODED_AT_ONCE)
 
         async def read_group(start: int, end: int) -> list[Values]:
             number = int(numbers[start])
@@ -113,7 +115,8 @@ class Table(Dataset):
                 fetched = await fetch_spans(self._store, file.key, spans)
                 pieces = [(span[0], data) for span, data in zip(spans, fetched, strict=True)]
                 work = row_bytes * file.rows[group] * self._effort
-                return await decoding(work, self._decode, number, names, positions, pieces, rows[start:end])
+                async with decoders:
+                    return await decoding(work, self._decode, number, names, positions, pieces, rows[start:end])
 
         parts = await together(read_group(start, end) for start, end in pairwise(bounds))
         return await decoding(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import tiledb
+from numpy.typing import NDArray
 
 from storeload.errors import InputError
 from storeload.formats.ascending import Ascending
@@ -16,7 +17,7 @@ from storeload.formats.dataset import ArrayInfo, Batch, Dataset
 from storeload.formats.tiledb.config import Config, translated
 from storeload.formats.tiledb.contexts import CheckingContext, Contexts, CountedContext
 from storeload.formats.tiledb.dense import DenseArray, surveyed
-from storeload.formats.tiledb.failures import naming_causes
+from storeload.formats.tiledb.failures import naming_causes, retrying_503
 from storeload.formats.tiledb.headers import check_headers
 from storeload.scenario.model import Target
 from storeload.scenario.plan import Indices
@@ -135,6 +136,12 @@ class TileDbDataset(Dataset):
             for tile in np.unique(array.coverage.unwritten(rows) // array.tile_samples).tolist():
                 self._store.missing_chunk(f"part or all of tile {tile} of {name or 'the array'}")
         meter = current_meter.get() or Meter()
+        batch = await retrying_503(lambda: self._query(wanted, rows, meter), meter)
+        return {name: ascending.as_asked(batch[name]) for name in names}
+
+    async def _query(
+        self, wanted: dict[DenseArray, dict[str, tiledb.Attr]], rows: NDArray[np.int64], meter: Meter
+    ) -> Batch:
         own = await self._contexts.take(meter)
         queries = asyncio.gather(
             *(asyncio.to_thread(array.read, own.context, [*part.values()], rows) for array, part in wanted.items()),
@@ -158,7 +165,7 @@ class TileDbDataset(Dataset):
         for part, result in zip(wanted.values(), results, strict=True):
             assert isinstance(result, list)
             batch.update(zip(part, result, strict=True))
-        return {name: ascending.as_asked(batch[name]) for name in names}
+        return batch
 
     async def close(self) -> None:
         self._contexts.close()

@@ -1,13 +1,16 @@
 """Names the cause of a TileDB error, which comes only as text."""
 
+import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 import tiledb
 
 from storeload.errors import Cause, ReadError
+from storeload.formats.dataset import Batch
 from storeload.storage.causes import status_cause
+from storeload.storage.meter import Meter
 
 _CURL_CODE = re.compile(r"(?:curlCode: |CURL error \[)(\d+)")
 _CURL_CAUSES = {
@@ -30,6 +33,7 @@ _PHRASES = {
     r"rate limit|request rate|Too Many Requests": "throttled (429)",
     r"\b(GCS|S3): ": Cause.STORAGE,
 }
+_PAUSES = (0, 0.05, 0.1, 0.2, 0.4)
 _URL = re.compile(r"\w+://\S+?(?=\[Error|\s|$)")
 _HEADERS = re.compile(r" \[Headers: .*?'\]")
 
@@ -50,3 +54,17 @@ def naming_causes() -> Iterator[None]:
     except tiledb.TileDBError as error:
         text = _HEADERS.sub("", str(error).rpartition("Caught std::exception: ")[2])
         raise ReadError(_cause(text), text) from error
+
+
+async def retrying_503(read: Callable[[], Awaitable[Batch]], meter: Meter) -> Batch:
+    """TileDB waits out a SlowDown itself, but leaves other 503s to the uncounted retries that we switch off."""
+    for pause in _PAUSES:
+        try:
+            return await read()
+        except ReadError as error:
+            if error.cause != status_cause(503):
+                raise
+        meter.retries += 1
+        meter.statuses[503] = meter.statuses.get(503, 0) + 1
+        await asyncio.sleep(pause)
+    return await read()

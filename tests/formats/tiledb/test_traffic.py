@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 import tiledb
 
+from storeload.errors import ReadError
 from storeload.formats.tiledb import contexts
 from storeload.formats.tiledb.config import translated
+from storeload.formats.tiledb.dense import DenseArray
 from storeload.storage.meter import metering
 from tests.formats.tiledb.arrays import open_arrays, save_group
 from tests.support.sandbox import sandbox
@@ -94,3 +96,18 @@ async def test_throttling_that_tiledb_absorbs_is_counted(folder):
         async with open_arrays(url, storage_options=options) as (_, dataset):
             meter = await counted(dataset, range(10))
         assert meter.retries == meter.statuses[503] == [entry["status"] for entry in server.log()].count(503) == 1
+
+
+async def test_a_503_that_tiledb_gives_up_on_is_retried_and_counted(server, monkeypatch):
+    refusals = [ReadError("throttled (503)", "Service Unavailable")] * 2
+    read = DenseArray.read
+
+    def refused_at_first(*arguments):
+        if refusals:
+            raise refusals.pop()
+        return read(*arguments)
+
+    monkeypatch.setattr(DenseArray, "read", refused_at_first)
+    async with connect(server) as (_, dataset):
+        meter = await counted(dataset, range(10))
+    assert (meter.retries, meter.statuses) == (2, {503: 2})
