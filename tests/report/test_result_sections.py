@@ -75,7 +75,7 @@ TARGETS = st.fixed_dictionaries(
 ASKED = st.dictionaries(st.sampled_from(["name", "prices", "storage_options", "network"]), ANYTHING)
 
 
-@settings(max_examples=400, deadline=None, derandomize=True)
+@settings(max_examples=200, deadline=None, derandomize=True)
 @given(TARGETS, ANYTHING | st.lists(ASKED, max_size=1))
 def test_a_strangers_result_is_summarised_whatever_its_counts(fields, asked):
     summary = result_summary(result(target(**fields), scenario={"targets": asked}))

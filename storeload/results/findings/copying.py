@@ -33,7 +33,7 @@ def rewritten(case: Case, chunk_samples: int, stored_as: str, how: str, then: st
         keys = f"chunk_samples = {chunk_samples}"
         keys += f' and stored_as = "{stored_as}"' if stored_as != stored_format(case) else ""
         return Remedy(f"Store the sample {how}: give it {keys} in a scenario. {then}".strip())
-    text = f"Write a copy {how}, put it in the store and test that. {then}".strip()
+    text = f"Write a copy {how}. Put that in the store, and test it. {then}".strip()
     options = masked(case.asked.storage_options)
     secrets = list(_masked_names(options))
     command = shlex.join(_arguments(case, chunk_samples, stored_as, _unmasked(options)))

@@ -15,6 +15,7 @@ _SMALL_REQUEST = 100_000
 _MANY_REQUESTS = 8
 """For one array of one batch."""
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 4096, 16_000_000
+_NO_GAPS = "--storage-option vfs.min_batch_gap=0 --storage-option vfs.min_batch_size=0"
 _WHOLE_BATCHES = "Pass --order shuffled-batches to shuffle whole batches, if training allows that."
 
 
@@ -52,6 +53,15 @@ def _in_chunks(case: Case, chunk: int, then: str = "") -> Remedy:
     return rewritten(case, chunk, stored_format(case), f"in {_chunks(chunk)}", then)
 
 
+def _for_scattered_reads(case: Case, chunk: int) -> Remedy:
+    then = "That saves bytes, and takes more requests."
+    if case.target.format == "arrow":  # Opening an IPC file takes a request for each record batch.
+        return rewritten(case, chunk, "parquet", f"as Parquet in {_chunks(chunk)}", then)
+    if case.target.format == "tiledb":
+        then = f"Read it with {_NO_GAPS} so that TileDB skips the gaps. {then}"
+    return _in_chunks(case, chunk, then)
+
+
 def poor_fit(case: Case) -> Finding | None:
     """At most one, since their remedies would pull against each other."""
     if case.target.batches <= 0 or not case.target.workload.arrays or cache(case):
@@ -86,8 +96,7 @@ def _large_chunks(case: Case) -> Finding | None:
     if target.bytes_per_batch:
         evidence += f" It fetched {size(target.bytes_per_batch)} for {size(target.decoded_bytes / target.batches)}."
     title = "shuffled samples waste most of each chunk" if shuffled else "chunks are larger than the batch"
-    then = f"It takes {amount(unpacked / attainable)} times fewer samples, in more requests." if shuffled else ""
-    remedy = _in_chunks(case, better, then)
+    remedy = _for_scattered_reads(case, better) if shuffled else _in_chunks(case, better)
     return Finding("amplification", target.name, f"read amplification: {title}", evidence, remedy, times)
 
 
@@ -95,19 +104,21 @@ def _excess_bytes(case: Case) -> Finding | None:
     """For clients whose chunks we do not know, or that fetch more than those."""
     target, workload = case.target, case.target.workload
     shuffled = workload.order == "shuffled-samples"
-    needed = target.decoded_bytes / target.batches
+    needed, better = target.decoded_bytes / target.batches, _better_chunk(workload)
     first_tries = 1 - (target.retries or 0) / max(1, target.requests or 0)
     fetched = (target.bytes_per_batch or 0) * first_tries
     # Scattered samples bring their neighbours along even in the best chunks.
-    unavoidable = needed * samples_fetched(workload, _better_chunk(workload)) / _batch(workload)
+    unavoidable = needed * samples_fetched(workload, better) / _batch(workload)
     if needed <= 0 or fetched < _AMPLIFIED * unavoidable or fetched - unavoidable < _LEAST_WASTE:
         return None
     if case.own_loader:
-        remedy = Remedy('Have the loader fetch only its batch: open files with cache_type="none", and read by ranges.')
-    elif shuffled and target.client == "direct":  # It fetches the gaps between samples to save requests.
+        remedy = _in_chunks(case, better, 'A loader that opens files also needs cache_type="none", or it reads ahead.')
+    elif not shuffled:
+        remedy = _in_chunks(case, better)
+    elif (target.format, target.client) == ("hub", "library"):
+        remedy = _for_scattered_reads(case, better)
+    else:  # The chunks are small enough, and the client fetches the gaps between them to save requests.
         remedy = Remedy(_WHOLE_BATCHES)
-    else:
-        remedy = _in_chunks(case, _better_chunk(workload))
     evidence = (
         f"A batch fetched {size(fetched)} for {size(needed)} of samples, {amount(fetched / needed)} times as much."
     )

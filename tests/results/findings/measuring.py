@@ -69,11 +69,11 @@ def the_finding(record, kind):
 
 
 def advised(finding):
-    """The flag that a remedy says to pass, read from its words, as scenario settings."""
-    flag, value = re.search(r"Pass --(\S+) ([^\s,]+)", finding.remedy.text).groups()
-    if flag == "storage-option":
-        return {"storage_options": parse_storage_options([value])}
-    return {flag.replace("-", "_"): value}
+    """The flags that a remedy's words say to pass, as scenario settings."""
+    flags = re.findall(r"--(\S+) ([^\s,]+)", finding.remedy.text)
+    settings = {flag.replace("-", "_"): value for flag, value in flags if flag != "storage-option"}
+    options = parse_storage_options(value for flag, value in flags if flag == "storage-option")
+    return settings | ({"storage_options": options} if options else {})
 
 
 def copied(finding, bucket):

@@ -13,7 +13,7 @@ from storeload.report.markdown import result_summary
 from storeload.results.findings import findings_of
 from storeload.scenario.flags import parse_storage_options
 from storeload.scenario.secrets import masked
-from tests.results.findings.measuring import written
+from tests.results.findings.measuring import kinds, measure, written
 from tests.support.locust import headless, target_flags
 from tests.support.records import result, target
 
@@ -36,7 +36,7 @@ def test_a_real_runs_command_works_in_a_shell_and_its_copy_fetches_less(server, 
     url, options = server.locate(written(bucket / "it's $(touch ran)  & more.zarr", "zarr", 256))
     signed = options | {"anon": False, "key": "dummy-option-key", "secret": "dummy-option-secret"}
     flags = ["--client", "direct", "--batch-size", 32, "--epochs", 1, "-u", 1]
-    before = headless(tmp_path / "before", "zarr", *target_flags(url, signed), *flags)
+    before = headless(tmp_path, "zarr", *target_flags(url, signed), *flags)
     command = re.search(r"^ +(storeload convert .*)$", before.output, re.M)[1]
     assert f"\n   {command}\n" in (before.results / "summary.md").read_text()
     for text in [before.output, *(file.read_text() for file in before.results.iterdir())]:
@@ -45,9 +45,9 @@ def test_a_real_runs_command_works_in_a_shell_and_its_copy_fetches_less(server, 
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     subprocess.run(["sh", "-c", command], cwd=bucket, env={**os.environ, "PATH": path}, check=True)
     [copy] = [file for file in bucket.iterdir() if not file.name.startswith("it's")]
-    after = headless(tmp_path / "after", "zarr", *target_flags(*server.locate(f"{bucket.name}/{copy.name}")), *flags)
-    assert (before.target["wire_bytes"], after.target["wire_bytes"]) == (8 * 512 * 1024, 512 * 1024)
-    assert "read amplification" not in after.output
+    after = measure(server.locate(f"{bucket.name}/{copy.name}"), batches=16, batch_size=32, client="direct")
+    assert (before.target["wire_bytes"], after.targets[0].wire_bytes) == (8 * 512 * 1024, 512 * 1024)
+    assert kinds(after) == []
 
 
 def test_options_come_back_from_the_command_as_they_were():

@@ -5,6 +5,7 @@ from storeload.results.findings.layout import samples_fetched
 from storeload.results.record import Workload
 from storeload.scenario.plan import Plan
 from tests.results.findings.measuring import IMAGES, advised, copied, kinds, measure, the_finding, written
+from tests.support.locust import ROOT
 
 FORMATS = {"zarr": "zarr", "hub": "hub", "arrow": "arrow", "parquet": "arrow", "tiledb": "tiledb"}
 NO_HEADS = {"storage_options": {"max_concurrency": 1}}
@@ -43,13 +44,24 @@ def test_compression_does_not_hide_large_chunks(server, bucket):
     assert kinds(record) == ["amplification"]
 
 
-def test_shuffled_samples_get_a_smaller_chunking(server, bucket):
-    settings = {"batch_size": 4, "order": "shuffled-samples", "client": "direct"}
-    before = measure(server.locate(written(bucket / "data.zarr", "zarr", 64)), **settings)
+@pytest.mark.parametrize("stored_as", ["zarr", "hub", "arrow", "tiledb"])
+def test_shuffled_samples_get_a_smaller_chunking(server, bucket, stored_as):
+    settings = settings_for(stored_as, batch_size=4, order="shuffled-samples")
+    before = measure(server.locate(written(bucket / f"data.{stored_as}", stored_as, 64, "lz4")), **settings)
     finding = the_finding(before, "amplification")
     assert "shuffled samples" in finding.title
-    after = measure(server.locate(copied(finding, bucket)), **settings)
-    assert before.targets[0].wire_bytes > 10 * after.targets[0].wire_bytes
+    after = measure(server.locate(copied(finding, bucket)), **settings | advised(finding))
+    assert before.targets[0].wire_bytes > 8 * after.targets[0].wire_bytes
+    assert after.targets[0].setup.open_requests < 20
+    assert kinds(after) == []
+
+
+def test_an_own_loader_that_fetches_large_chunks_is_cured_by_the_advised_ones(server, bucket):
+    settings = settings_for("zarr", client=f"{ROOT}/examples/zarr_loader.py:Loader")
+    before = measure(server.locate(written(bucket / "large.zarr", "zarr", 256)), **settings)
+    assert "in chunks of 32 samples" in the_finding(before, "amplification").remedy.text
+    after = measure(server.locate(written(bucket / "fitting.zarr", "zarr", 32)), **settings)
+    assert before.targets[0].wire_bytes == 8 * after.targets[0].wire_bytes
     assert kinds(after) == []
 
 

@@ -67,7 +67,7 @@ def test_a_group_that_is_slow_to_open_is_cured_by_consolidating_it(distant, buck
 
 
 def test_an_arrow_file_that_is_slow_to_open_is_cured_by_the_printed_copy(distant, bucket):
-    source = written(bucket / "rows.arrow", "arrow", 8)
+    source = written(bucket / "rows.arrow", "arrow", 8, values=IMAGES[:, 0])
     before = measure(distant.locate(source), "arrow", batches=1, batch_size=8)
     after = measure(distant.locate(copied(the_finding(before, "slow open"), bucket)), "arrow", batches=1, batch_size=8)
     assert before.targets[0].setup.open_requests > 8 * after.targets[0].setup.open_requests
