@@ -16,6 +16,7 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
+from traceback import extract_tb
 from types import SimpleNamespace
 from typing import Any
 
@@ -25,6 +26,8 @@ from storeload.errors import Cause, InputError, ReadError
 from storeload.formats.dataset import ArrayInfo, Batch, Dataset, Values
 from storeload.formats.values import decoded_size
 from storeload.scenario.plan import Indices
+from storeload.storage.causes import cause_of
+from storeload.storage.meter import current_meter
 from storeload.storage.store import Store, together
 
 _submit = ThreadPoolExecutor.submit
@@ -97,11 +100,20 @@ class OwnLoader(Dataset):
     @classmethod
     async def open(cls, store: Store, client: str) -> "OwnLoader":
         dataset = cls(store, await asyncio.to_thread(_factory, client))
-        loader = await dataset._make()
-        if not hasattr(loader, "__len__") or not hasattr(loader, "read"):
-            raise InputError(f"{client} must return an object with __len__() and read(indices)")
-        samples = await asyncio.to_thread(len, loader)
-        first = await asyncio.to_thread(_read, loader, [0]) if samples else {}
+        try:
+            loader = await dataset._make()
+            if not hasattr(loader, "__len__") or not hasattr(loader, "read"):
+                raise InputError(f"{client} must return an object with __len__() and read(indices)")
+            samples = await asyncio.to_thread(len, loader)
+            first = await asyncio.to_thread(_read, loader, [0]) if samples else {}
+        except Exception as error:
+            if isinstance(error, InputError) or cause_of(error, current_meter.get()) is not None:
+                raise
+            place = extract_tb(error.__traceback__)[-1]
+            raise InputError(
+                f"{client} raised {type(error).__name__}: {error} ({place.filename}, line {place.lineno}). "
+                "Check the loader, and that the URL is the dataset it expects."
+            ) from error
         dataset.arrays = [_described(name, values, samples) for name, values in first.items()]
         dataset._idle.append(loader)
         return dataset

@@ -5,6 +5,8 @@
   panel.style = "margin: 20px 0; font-size: 0.95rem; line-height: 1.5";
   const add = (parent, tag, properties) => parent.appendChild(Object.assign(document.createElement(tag), properties));
   let shown = "";
+  // Locust's hint calls a path or an empty host invalid, and moves Start from under the pointer as it appears.
+  add(document.head, "style", { textContent: "div:has(> input[name=host]) + p { display: none }" });
 
   setInterval(async () => {
     const table = document.querySelector("#root table");

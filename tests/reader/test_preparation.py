@@ -146,6 +146,7 @@ async def test_an_own_loaders_batch_counts_only_if_it_is_whole(tmp_path, body, c
         ("no_such_module:load", "cannot import"),
         ("math:pi", "not callable"),
         ("builtins:slice", "must return an object"),
+        ("os.path:join", "os.path:join raised TypeError"),
     ],
 )
 async def test_a_loader_that_breaks_the_protocol_is_refused(tmp_path, client, said):

@@ -77,6 +77,9 @@ def test_a_bad_url_is_explained_and_each_start_is_a_clean_run(ui, served):
     with sandbox(served, {"delay": 0.02}) as server, browser_page() as page:
         page.goto(ui.url)
         assert "a-secret-signature" not in page.content()
+        start(page, str(served / "bucket" / "hub"), CHUNK, "sequential")
+        expect(page.get_by_text("this is hub data, not zarr")).to_be_visible(timeout=PATIENCE_MS)
+        expect(page.get_by_text("valid url format")).to_be_hidden()
         start(page, f"{server.endpoint}/bucket/<b>nothing", CHUNK, "sequential")
         expect(page.get_by_text("<b>nothing: no dataset here")).to_be_visible(timeout=PATIENCE_MS)
 
