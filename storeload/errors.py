@@ -45,8 +45,9 @@ class ReadError(Exception):
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest choice; empty if none is near."""
-    nearest = get_close_matches(word, list(choices), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
 def require_extra(extra: str, module: str) -> None:

@@ -42,6 +42,7 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+_ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Client = Annotated[str, AfterValidator(_client)]
 Thresholds = Annotated[list[Annotated[str, AfterValidator(_threshold)]], BeforeValidator(_as_list)]
 ArrayNames = Annotated[list[str] | None, BeforeValidator(_array_names)]
@@ -71,7 +72,7 @@ class Prices(Table):
 class TargetSettings(Table):
     """Keys of a target that may also stand at the top of a scenario, for all its targets."""
 
-    format: Format | None = None
+    format: Annotated[Format, _ANY_CASE] | None = None
     storage_options: dict[str, Any] = Field(default_factory=dict, repr=False)
     arrays: ArrayNames = None
     ref: str | None = None

@@ -12,6 +12,7 @@ thresholds = ["p95<1s"]
 
 [[target]]
 name = "größe"
+format = "zarr"
 url = "s3://bucket/data.zarr"
 arrays = ["images", "labels"]
 """
@@ -34,6 +35,7 @@ def read(tmp_path):
         ("batch_size", "\ufeffbatch_size"),
         ("batch_size", "batch-size"),
         ("64", '"64"'),
+        ('"zarr"', '"Zarr"'),
         ("90", '"1m 30s"'),
         ('thresholds = ["p95<1s"]', 'threshold = " p95<1s "'),
         ("[[target]]", "[target]"),
@@ -81,6 +83,7 @@ def test_every_problem_comes_at_once_by_key(read, monkeypatch):
         ("a = " + "[" * 5000, "not valid TOML"),
         ("#" * (2**20 + 1), "at most 1 MiB"),
         ('[[target]]\nurl = "a"\n' * 65, "at most 64"),
+        ('order = "SEQUENTIAL"', "Did you mean 'sequential'"),
         ("rate = nan", "rate: must be"),
     ],
     ids=lambda value: value if len(value) < 30 else "",
