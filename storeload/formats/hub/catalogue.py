@@ -13,7 +13,6 @@ from pydantic import BaseModel, Field
 from storeload.errors import InputError
 from storeload.formats.dataset import ArrayInfo
 from storeload.formats.hub import limits
-from storeload.formats.hub.bounded import each
 from storeload.formats.hub.codecs import IMAGE_CODECS
 from storeload.formats.hub.commits import ChunkFolders, commit_folder, read_chunk_folders, read_lineage
 from storeload.formats.hub.damage import inside, optional, refusing, require, required
@@ -29,7 +28,7 @@ from storeload.formats.hub.indexes import (
 )
 from storeload.formats.hub.selection import DefaultIndex, Selection
 from storeload.scenario.model import Target
-from storeload.storage.store import Store
+from storeload.storage.store import Store, each
 
 _Dimensions = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(max_length=limits.DIMENSIONS)]
 _TEXT_KINDS = {"text": "text", "json": "json", "list": "json", "tag": "json"}

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from storeload.formats.dataset import ArrayInfo, Dataset, SeparateArrays, Values, decoding
 from storeload.formats.hub import limits
-from storeload.formats.hub.bounded import each
 from storeload.formats.hub.catalogue import Tensor, read_catalogue
 from storeload.formats.hub.damage import require, undecodable
 from storeload.formats.hub.header import Header
@@ -18,7 +17,7 @@ from storeload.formats.hub.payload import decode_chunk, decode_samples, locate
 from storeload.formats.hub.sequences import into_sequences, items_of
 from storeload.scenario.model import Target
 from storeload.scenario.plan import Indices
-from storeload.storage.store import FETCH_CONCURRENCY, Read, Store, together
+from storeload.storage.store import FETCH_CONCURRENCY, Read, Store, each, together
 
 MERGED_GAP = 64 << 10
 """Ranges this close are fetched as one: the bytes between them cost less than another request."""

@@ -12,7 +12,6 @@ from storeload.errors import Cause, InputError, ReadError
 from storeload.formats.dataset import ArrayInfo, Dataset, Sample, SeparateArrays, Values
 from storeload.formats.grid import ChunkObjects, Encoded, Grid, GridReader, Position
 from storeload.formats.hub import limits
-from storeload.formats.hub.bounded import each
 from storeload.formats.hub.damage import inside, optional, refusing, require, required
 from storeload.formats.hub.history import History, table
 from storeload.formats.hub.hub1_codecs import chunk_decoder
@@ -20,7 +19,7 @@ from storeload.formats.hub.indexes import Shape
 from storeload.formats.hub.pickles import Instance, unpickle
 from storeload.scenario.model import Target
 from storeload.scenario.plan import Indices
-from storeload.storage.store import Store
+from storeload.storage.store import Store, each
 
 _SIZES_FOLDER = "--dynamic--/"
 _Documents = Annotated[dict[str, dict[str, Any] | None], Field(max_length=limits.TENSORS)]
