@@ -56,7 +56,7 @@ class Identity(BaseModel):
             dataset=f"sample {target.url.rpartition('/')[2]}" if target.sample else target.url,
             format=target.format,
             commit=dataset.settings.get("commit"),
-            loader=None if target.client in ("library", "direct") else target.client,
+            loader=target.client if target.has_own_loader else None,
             arrays=[f"{info.name} {info.dtype} {'ragged' if info.shape is None else info.shape}" for info in arrays],
             encodings=[
                 f"{info.name} {encoding.kind}" for info in arrays if (encoding := target.encodings.get(info.name))
