@@ -9,7 +9,7 @@ from deeplake.core.storage import LRUCache, MemoryProvider
 from deeplake.core.tensor import Tensor as LibraryTensor
 from deeplake.util.json import HubJsonEncoder
 
-from storeload.errors import Cause, ReadError
+from storeload.errors import Cause, InputError, ReadError
 from storeload.formats.dataset import Batch, Sample, Values
 from storeload.formats.hub.catalogue import Tensor
 from storeload.formats.hub.codecs import canonical_json
@@ -28,11 +28,23 @@ def _text(tensor: Tensor, value: Any) -> str:
     return canonical_json(value[0] if tensor.meta.htype == "json" else value.tolist(), HubJsonEncoder().default)
 
 
+def _said(error: Exception) -> str:
+    return f"{type(error).__name__}: {error} {error.__cause__ or ''}".strip()[:300]
+
+
 class Handle:
     def __init__(self, provider: Provider, tensors: Sequence[Tensor], cache_bytes: int | None) -> None:
         self._provider = provider
         self._keeps_chunks = bool(cache_bytes)
         self._cache = LRUCache(MemoryProvider(), provider, cache_bytes or _WITHIN_A_BATCH)
+        try:
+            self._open(tensors)
+        except Exception as error:
+            provider.errand.raise_failure()
+            raise InputError(f"deeplake cannot open it ({_said(error)}). Try --client direct") from error
+        provider.errand.raise_failure()
+
+    def _open(self, tensors: Sequence[Tensor]) -> None:
         dataset = Dataset(self._cache, read_only=True, verbose=False, path="storeload", lock_enabled=False)
         self._tensors = {tensor.name: LibraryTensor(tensor.key, dataset) for tensor in tensors}
         for tensor in tensors:
@@ -40,7 +52,6 @@ class Handle:
             engine = self._tensors[tensor.name].chunk_engine
             _ = engine.chunk_id_encoder, engine.tile_encoder, engine.tensor_length
             engine.get_chunk_commit("")
-        provider.errand.raise_failure()
 
     def read(self, tensors: Sequence[Tensor], indices: Indices, errand: Errand) -> Batch:
         self._provider.errand = errand
@@ -60,8 +71,7 @@ class Handle:
             found = self._as_values(tensor, values)
         except Exception as error:
             errand.raise_failure()
-            reason = f"{error} {error.__cause__ or ''}"
-            raise ReadError(Cause.UNDECODABLE, f"{tensor.name}: {type(error).__name__}: {reason}") from error
+            raise ReadError(Cause.UNDECODABLE, f"{tensor.name}: {_said(error)}") from error
         errand.raise_failure()
         return found
 

@@ -110,6 +110,12 @@ async def test_a_chunk_cannot_claim_more_memory_than_its_samples_need(copy_of, c
     assert "claims 2,147,483,639 bytes" in await refusal(path, client, "chunk_lz4")
 
 
+async def test_metadata_that_only_deeplake_rejects_points_to_the_other_client(copy_of):
+    path = copy_of("dl3_plain")
+    rewrite(path / IMAGE, changed(version=None))
+    assert (await refusal(path, "library")).endswith("Try --client direct")
+
+
 def test_an_lz4_frame_is_read_only_as_far_as_is_expected():
     assert unlz4(lz4.frame.compress(bytes(100)), 100) == bytes(100)
     with pytest.raises(ValueError, match="does not end within 100 bytes"):
