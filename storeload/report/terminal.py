@@ -1,6 +1,7 @@
 """A summary in the terminal. Words wrap and a wide table is split, so that no figure is ever cut."""
 
 from collections.abc import Iterator, Sequence
+from io import TextIOWrapper
 from itertools import groupby
 
 import rich.table
@@ -27,6 +28,8 @@ def print_result(result: Result) -> None:
 
 def print_document(document: Document, console: Console | None = None, heading: str = "") -> None:
     console = console or Console()
+    if isinstance(console.file, TextIOWrapper):  # A name that the terminal's encoding lacks must not cost the summary.
+        console.file.reconfigure(errors="backslashreplace")
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
     console.print()

@@ -35,6 +35,12 @@ def test_markup_and_control_characters_are_shown_not_obeyed():
     assert r"- \x1b[2J :smile: next" in text
 
 
+def test_a_name_that_the_encoding_lacks_is_escaped():
+    file = io.TextIOWrapper(io.BytesIO(), "ascii")
+    print_document(result_document(result(target("größe"))), Console(file=file))
+    assert rb"gr\xf6\xdfe" in file.buffer.getvalue()
+
+
 def test_what_went_wrong_is_all_shown():
     troubled = target(
         failures=2,

@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from tests.support.locust import has_ended, headless, started, target_flags, target_table, wait_for, write_scenario
-from tests.support.servers import free_port
 from tests.swarm.datasets import BATCHES, DIRECT, SAMPLES, assert_counts_equal_log, chunk_reads
 
 
@@ -17,11 +16,6 @@ def temporary(tmp_path, monkeypatch):
     return folder
 
 
-def two_processes():
-    port = free_port()
-    return "--processes", 2, "--master-bind-host", "127.0.0.1", "--master-bind-port", port, "--master-port", port
-
-
 def hit_ratios(target):
     return [epoch["cache_hit_ratio"] for epoch in target["epochs"]]
 
@@ -29,7 +23,7 @@ def hit_ratios(target):
 def test_workers_and_their_readers_fill_one_cache_that_a_later_run_preloads(tmp_path, server, temporary):
     flags = (*target_flags(*server.locate("bucket/data.zarr", "http")), *DIRECT, "--epochs", 3)
     cache = ("--cache", "multiprocess", "--cache-preserve", tmp_path / "kept")
-    run = headless(tmp_path / "cold", "zarr", *flags, *cache, *two_processes(), "--readers", 2)
+    run = headless(tmp_path / "cold", "zarr", *flags, *cache, "--processes", 2, "--readers", 2)
     assert hit_ratios(run.target) == [0, 1, 1]
     assert Counter(chunk_reads(server.log())[4:]) == dict.fromkeys(range(BATCHES), 1)
     assert_counts_equal_log([run.target], server.log())
