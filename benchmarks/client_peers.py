@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import sys
 import time
+from functools import partial
 from itertools import count
 from pathlib import Path
 from zlib import crc32
@@ -33,15 +35,22 @@ async def obstore(endpoint: str):
     return await _on_zarr(ObjectStore(bucket, read_only=True))
 
 
-async def tensorstore(endpoint: str):
+async def tensorstore(endpoint: str, threads: int | None = None):
+    """Fewer threads than its default cost it less CPU for each small chunk."""
+    context = {"s3_request_concurrency": {"limit": 64}}
+    if threads:
+        os.environ["TENSORSTORE_HTTP_THREADS"] = str(threads)
+        context["data_copy_concurrency"] = {"limit": threads}
     import tensorstore
 
     bucket = {"driver": "s3", "bucket": "bucket", "path": "zarr/images/", "endpoint": endpoint}
     bucket |= {"aws_region": "us-east-1", "aws_credentials": {"type": "environment"}}
     # Its one cache holds data and shard indexes alike, and is off by default.
-    context = {"s3_request_concurrency": {"limit": 64}}
     array = await tensorstore.open({"driver": "zarr3", "kvstore": bucket, "context": context}, read=True)
     return lambda rows: array[rows].read()
+
+
+PEERS = {"s3fs": s3fs, "obstore": obstore, "tensorstore": tensorstore, "lean": partial(tensorstore, threads=1)}
 
 
 async def _run(read, case: Case, seconds: float) -> int:
@@ -62,7 +71,7 @@ def main(peer: str, case_name: str, folder: str, endpoint: str) -> None:
     expected = json.loads(Path(folder, "checksums.json").read_text())["arrays"][0]["sample_crc32"]
 
     async def checked():
-        read = await {"s3fs": s3fs, "obstore": obstore, "tensorstore": tensorstore}[peer](endpoint)
+        read = await PEERS[peer](endpoint)
         if list(map(crc32, await read(slice(case.batch, 3 * case.batch)))) != expected[case.batch : 3 * case.batch]:
             sys.exit(f"{peer} read wrong values")
         return read

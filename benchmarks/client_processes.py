@@ -96,8 +96,10 @@ class _ReaderProcess:
 
 
 class Reader(_ReaderProcess):
-    def __init__(self, case: Case, folder: Path, endpoint: str, format: str, client: str, transport: str) -> None:
-        settings = {"format": format, "client": client, "transport": transport, "batch_size": case.batch}
+    def __init__(
+        self, case: Case, folder: Path, endpoint: str, format: str, client: str, transport: str, **more
+    ) -> None:
+        settings = {"format": format, "client": client, "transport": transport, "batch_size": case.batch, **more}
         settings |= {"url": f"s3://bucket/{format}", "storage_options": {"endpoint_url": endpoint}}
         target = Target(name=case.name, arrays=["images"], **settings)
         # The peers check no values while they are timed, so a reader of its own does that for ours.
