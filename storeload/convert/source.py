@@ -45,6 +45,8 @@ async def opened_source(url: str, options: dict[str, Any], **settings: Any) -> A
             if dataset is not None and (settings["ref"] or settings["encodings"]):
                 raise InputError("--ref and --encoding are not for .npy files. Leave them out.")
         if dataset is None:
+            # A load test goes without TileDB's retries, because it cannot count them.
+            options = {"vfs.s3.connect_max_tries": 5, **options}
             _, dataset = await stack.enter_async_context(opened_any(url, storage_options=options, **settings))
         yield dataset
 

@@ -139,3 +139,12 @@ def test_a_failed_conversion_leaves_no_dataset_and_can_be_redone(convert, saved,
 def test_bad_input_is_refused_before_anything_is_written(convert, saved, tmp_path, arguments, message):
     assert message in convert(*arguments, exits=2)
     assert [path.name for path in tmp_path.iterdir()] == ["npy"]
+
+
+def test_a_tiledb_source_outlasts_a_broken_connection(convert, saved, tmp_path):
+    convert("npy", "bucket/data", "tiledb", "--arrays", "images", "--chunk-samples", 10)
+    with sandbox(tmp_path, {"faults": {"short_body": 0.3}}) as server:
+        url, options = server.locate("bucket/data/images")
+        convert(url, "out", "zarr", *flags("--storage-option", options))
+        assert any(entry["fault"] for entry in server.log())
+    assert_holds("out", {"values": saved["images"]})

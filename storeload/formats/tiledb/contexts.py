@@ -8,6 +8,7 @@ from time import perf_counter
 
 import tiledb
 
+from storeload.errors import Cause, ReadError
 from storeload.formats.tiledb.config import Config
 from storeload.formats.tiledb.failures import naming_causes
 from storeload.storage.meter import Meter, current_meter
@@ -62,9 +63,14 @@ class Contexts:
 
     def _connected(self) -> CountedContext:
         fresh = CountedContext(self._config)
-        with naming_causes():
-            # The first request makes the SDK's client, finds credentials and connects.
-            tiledb.object_type(self._url, ctx=fresh.context)
+        # The first request makes the SDK's client, finds credentials and connects. Of the calls that use the
+        # context's own client, the cheaper ones hold the GIL while they wait, and so would delay other users' reads.
+        try:
+            with naming_causes():
+                tiledb.open(f"{self._url}/__absent", ctx=fresh.context)
+        except ReadError as error:
+            if error.cause != Cause.NOT_FOUND:
+                raise
         return fresh
 
     async def expect(self, count: int) -> None:

@@ -24,6 +24,7 @@ from storeload.scenario.plan import Indices
 from storeload.storage.meter import Meter, current_meter
 from storeload.storage.store import Store
 
+_Wanted = dict[DenseArray, dict[str, tiledb.Attr]]
 MAX_MEMBERS = 1000
 _SURVEYS_AT_ONCE = 8
 _REPORTED = (
@@ -75,6 +76,7 @@ class TileDbDataset(Dataset):
         self._contexts = Contexts(store.url, config)
         self._open: list[DenseArray] = []
         self._attributes: dict[str, tuple[DenseArray, tiledb.Attr]] = {}
+        self._last_wanted: _Wanted = {}
         self._running: set[asyncio.Future[Any]] = set()
         self.arrays: list[ArrayInfo] = []
 
@@ -124,24 +126,26 @@ class TileDbDataset(Dataset):
 
     async def expect(self, concurrent_reads: int) -> None:
         await self._contexts.expect(concurrent_reads)
-        self._checks.count_into(current_meter.get() or Meter())
+        for array, part in self._last_wanted.items():
+            await asyncio.to_thread(array.load_indexes, self._shared.context, part.values())
+        for context in (self._checks, self._shared):
+            context.count_into(current_meter.get() or Meter())
 
     async def read(self, names: Sequence[str], indices: Indices) -> Batch:
         ascending = Ascending(indices)
         rows = ascending.rows
-        wanted: dict[DenseArray, dict[str, tiledb.Attr]] = defaultdict(dict)
+        wanted: _Wanted = defaultdict(dict)
         for name in names:
             array, attribute = self._attributes[name]
             wanted[array][name] = attribute
             for tile in np.unique(array.coverage.unwritten(rows) // array.tile_samples).tolist():
                 self._store.missing_chunk(f"part or all of tile {tile} of {name or 'the array'}")
         meter = current_meter.get() or Meter()
+        self._last_wanted = wanted
         batch = await retrying_503(lambda: self._query(wanted, rows, meter), meter)
         return {name: ascending.as_asked(batch[name]) for name in names}
 
-    async def _query(
-        self, wanted: dict[DenseArray, dict[str, tiledb.Attr]], rows: NDArray[np.int64], meter: Meter
-    ) -> Batch:
+    async def _query(self, wanted: _Wanted, rows: NDArray[np.int64], meter: Meter) -> Batch:
         own = await self._contexts.take(meter)
         queries = asyncio.gather(
             *(asyncio.to_thread(array.read, own.context, [*part.values()], rows) for array, part in wanted.items()),

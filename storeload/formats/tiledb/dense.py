@@ -1,6 +1,6 @@
 """One open dense array. Its first dimension holds the samples, and each attribute is one of our arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -96,16 +96,26 @@ class DenseArray:
         error = over_limit(size * min(self.tile_samples, self._shape[0]), limit, "the array with smaller tiles")
         return ArrayInfo(name, label, self._shape[0], shape, size, self.tile_samples, codec, error)
 
-    def read(self, context: tiledb.Ctx, attributes: Sequence[tiledb.Attr], rows: NDArray[np.int64]) -> list[Values]:
-        """`rows` ascend. This is `multi_index`, except that the I/O goes through the context given."""
+    def _query(self, context: tiledb.Ctx, attributes: Iterable[tiledb.Attr], stretches: Sequence[range]) -> PyQuery:
+        """As `multi_index` makes it, except that the I/O goes through the context given."""
         origin = self._bounds[0][0]
-        ranges = [[(origin + run[0], origin + run[-1]) for run in runs(rows)], *([axis] for axis in self._bounds[1:])]
         names = tuple(attribute._internal_name for attribute in attributes)
+        query = PyQuery(context, self._array, names, (), tiledb.libtiledb.LayoutType.ROW_MAJOR, False)
+        subarray = tiledb.Subarray(self._array, context)
+        samples = [(origin + run[0], origin + run[-1]) for run in stretches]
+        subarray.add_ranges([samples, *([axis] for axis in self._bounds[1:])])
+        query.set_subarray(subarray)
+        return query
+
+    def load_indexes(self, context: tiledb.Ctx, attributes: Iterable[tiledb.Attr]) -> None:
+        """Otherwise the first read of each fragment would fetch its index holding the GIL, and delay all others."""
         with naming_causes():
-            query = PyQuery(context, self._array, names, (), tiledb.libtiledb.LayoutType.ROW_MAJOR, False)
-            subarray = tiledb.Subarray(self._array, context)
-            subarray.add_ranges(ranges)
-            query.set_subarray(subarray)
+            self._query(context, attributes, [range(self._shape[0])]).estimated_result_sizes()
+
+    def read(self, context: tiledb.Ctx, attributes: Sequence[tiledb.Attr], rows: NDArray[np.int64]) -> list[Values]:
+        """`rows` ascend."""
+        with naming_causes():
+            query = self._query(context, attributes, runs(rows))
             query.submit()
         results = query.results()
         shape = (len(rows), *self._shape[1:])

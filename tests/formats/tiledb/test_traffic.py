@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import numpy as np
+import psutil
 import pytest
 import tiledb
 
@@ -12,7 +13,7 @@ from storeload.formats.tiledb import contexts
 from storeload.formats.tiledb.config import translated
 from storeload.formats.tiledb.dense import DenseArray
 from storeload.storage.meter import metering
-from tests.formats.tiledb.arrays import open_arrays, save_group
+from tests.formats.tiledb.arrays import create, open_arrays, save_group
 from tests.support.sandbox import sandbox
 
 VALUES = np.random.default_rng(0).integers(0, 256, (200, 10), dtype=np.uint8)
@@ -22,6 +23,9 @@ VALUES = np.random.default_rng(0).integers(0, 256, (200, 10), dtype=np.uint8)
 def folder(tmp_path_factory):
     (bucket := tmp_path_factory.mktemp("served") / "bucket").mkdir()
     save_group(bucket / "data", {"a": VALUES})
+    with create(bucket / "fragments", [(0, 199), (0, 9)], [tiledb.Attr("a", np.uint8)]) as array:
+        array[:100] = VALUES[:100]
+        array[100:] = VALUES[100:]
     return bucket.parent
 
 
@@ -83,6 +87,21 @@ async def test_opening_counts_no_more_than_tiledb_needs_and_our_checks_come_with
                 await dataset.expect(1)
     assert opening.requests == needed
     assert readying.requests > 0
+
+
+async def test_waiting_for_a_new_context_or_an_untouched_fragment_holds_up_nobody_else(server):
+    url, options = server.locate("bucket/fragments")
+    async with open_arrays(url, storage_options=options, read_timeout=20) as (_, dataset):
+        await counted(dataset, range(1))
+        await dataset.expect(0)
+        psutil.Process(server.pid).suspend()
+        try:
+            reads = asyncio.gather(*(counted(dataset, range(150, 160)) for _ in range(2)))
+            # Were the GIL held, this would return only once the reads had timed out.
+            await asyncio.sleep(0.5)
+        finally:
+            psutil.Process(server.pid).resume()
+        await reads
 
 
 async def test_tiledbs_own_three_seconds_give_way_to_the_read_timeout(server):
