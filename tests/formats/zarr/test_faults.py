@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,7 +23,12 @@ from tests.support.sandbox import sandbox
 VALUES = np.random.default_rng(0).integers(1, 4, (80, 300), dtype=np.uint8)
 LAYOUTS = {"chunks": None, "shards": (40, 300)}
 CLIENTS = ["library", "direct"]
-ROUTES = [(scheme, transport) for scheme in ("s3", "gs", "http") for transport in ("standard", "fast")]
+# An S3 or GCS client is slow to make, so only HTTP gets every pairing.
+ROUTES = [
+    *product(["http"], CLIENTS, LAYOUTS),
+    *product(["s3", "gs"], ["library"], ["chunks"]),
+    *product(["s3", "gs"], ["direct"], ["shards"]),
+]
 
 
 def write(path, layout, **settings):
@@ -50,19 +56,19 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def every_reader(subtests, monkeypatch):
-    """Runs a check on each client, layout, protocol and transport."""
+    """Runs a check on each client, layout, protocol and transport, giving it the batch's first GETs as a count."""
     monkeypatch.setattr(transfer, "_FIRST_WAIT_SECONDS", 0.001)
     monkeypatch.setattr("gcsfs.retry.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": lambda _: asyncio.sleep(0)}))
 
     async def run(server, check, **settings):
-        for scheme, transport in ROUTES:
-            for client, layout in ((client, layout) for client in CLIENTS for layout in LAYOUTS):
+        for scheme, client, layout in ROUTES:
+            for transport in ("standard", "fast"):
                 url, options = server.locate(f"bucket/{layout}", scheme)
                 if scheme == "s3":
-                    options["config_kwargs"] = {"retries": {"total_max_attempts": 1}}
+                    options["config_kwargs"] |= {"retries": {"total_max_attempts": 1}}
                 with subtests.test(f"{client} {layout} {scheme} {transport}"):
                     async with reader(url, client, storage_options=options, transport=transport, **settings) as read:
-                        await check(read)
+                        await check(read, 3 if layout == "chunks" else 1)
 
     return run
 
@@ -77,7 +83,7 @@ def every_reader(subtests, monkeypatch):
     ],
 )
 async def test_a_failed_request_fails_the_batch_and_is_never_a_missing_chunk(folder, every_reader, fault, causes):
-    async def check(read):
+    async def check(read, _):
         figures = await read()
         assert figures.cause in causes, figures.detail
         assert (figures.samples, figures.missing_chunks) == (0, 0)
@@ -87,11 +93,11 @@ async def test_a_failed_request_fails_the_batch_and_is_never_a_missing_chunk(fol
 
 
 async def test_absent_objects_are_counted_by_the_chunk_or_fail_the_batch(folder, every_reader):
-    async def counted(read):
+    async def counted(read, _):
         figures = await read()
         assert (figures.cause, figures.samples, figures.missing_chunks) == (None, 30, 3)
 
-    async def failed(read):
+    async def failed(read, _):
         assert (await read()).cause == Cause.MISSING_CHUNK
 
     with sandbox(folder, {"faults": {"absent": 1}}) as server:
@@ -99,20 +105,34 @@ async def test_absent_objects_are_counted_by_the_chunk_or_fail_the_batch(folder,
         await every_reader(server, failed, missing_chunks="fail")
 
 
-async def test_a_stall_ends_at_the_timeout_and_leaves_no_task_or_waiting_connection(folder, every_reader):
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+async def test_a_stall_ends_at_the_timeout_and_leaves_no_task_or_connection(folder, every_reader, monkeypatch):
+    """The deadline is brought forward once the server holds every request, so nothing depends on timing."""
+    deadlines, timeout = {}, asyncio.timeout
+    monkeypatch.setattr(asyncio, "timeout", lambda delay: deadlines.update({delay: timeout(delay)}) or deadlines[delay])
+
     def connections():
         return {link.laddr for link in psutil.Process().net_connections() if link.raddr[1:] == (server.port,)}
 
-    async def check(read):
-        tasks, idle = asyncio.all_tasks(), connections()
-        for _ in range(2):
-            assert (await read()).cause == Cause.TIMEOUT
-        async with asyncio.timeout(20):
-            while asyncio.all_tasks() - tasks or connections() - idle:  # noqa: ASYNC110
-                await asyncio.sleep(0.01)
+    def stalled():
+        return sum(entry["fault"] == "stall" for entry in server.log())
+
+    async def check(read, requests):
+        tasks, idle, before = asyncio.all_tasks(), connections(), stalled()
+        reading = asyncio.create_task(read())
+        await until(lambda: stalled() == before + requests)
+        deadlines[999].reschedule(0)
+        figures = await reading
+        assert (figures.cause, figures.seconds) == (Cause.TIMEOUT, 999)
+        await until(lambda: asyncio.all_tasks() <= tasks and connections() <= idle)
 
     with sandbox(folder, {"faults": {"stall": 1}}) as server:
-        await every_reader(server, check, read_timeout=0.05)
+        await every_reader(server, check, read_timeout=999)
 
 
 DAMAGE = {

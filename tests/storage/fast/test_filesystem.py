@@ -103,6 +103,17 @@ async def test_a_key_cannot_lead_out_of_the_dataset(server, fast):
         await (await fast(*server.locate("bucket/my data"))).fetch([Read("../other")])
 
 
+async def test_a_proxy_in_the_environment_is_refused_unless_the_endpoint_is_exempt(server, fast, monkeypatch):
+    url, options = server.locate("bucket/my data")
+    del options["config_kwargs"]  # They switch proxies off.
+    monkeypatch.setenv("http_proxy", server.endpoint)
+    monkeypatch.setenv("no_proxy", "example.invalid")
+    with pytest.raises(InputError, match="proxies"):
+        await (await fast(url, options)).get("7")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert await (await fast(url, options)).get("7") == b"7"
+
+
 async def test_what_it_cannot_do_is_refused_by_name_before_any_request(server, folder, fast):
     url, s3 = server.locate("bucket/my data")
     before = len(server.log())

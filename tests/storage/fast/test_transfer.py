@@ -137,6 +137,17 @@ async def test_ending_a_stalled_read_closes_its_connection(scripted, fast, by):
     assert (meter.requests, meter.failure, meter.aborts) == (1, None, set())
 
 
+async def test_a_connection_that_has_just_closed_is_not_used_again(scripted, fast):
+    server = await scripted([WHOLE])
+    store = await fast(server.url)
+    await store.get("a")
+    [connection] = store.fs.locate(store.root)[0].pool.open
+    connection._transport.abort()
+    with metering() as meter:
+        assert await store.get("a") == BODY
+    assert (meter.requests, meter.retries, len(server.writers)) == (1, 0, 2)
+
+
 async def test_a_closed_meter_sends_nothing(scripted, fast):
     server = await scripted([WHOLE])
     store = await fast(server.url)
