@@ -143,7 +143,7 @@ def test_bad_input_is_refused_before_anything_is_written(convert, saved, tmp_pat
 
 def test_a_tiledb_source_outlasts_a_broken_connection(convert, saved, tmp_path):
     convert("npy", "bucket/data", "tiledb", "--arrays", "images", "--chunk-samples", 10)
-    with sandbox(tmp_path, {"faults": {"short_body": 0.3}}) as server:
+    with sandbox(tmp_path, {"faults": {"short_body": 0.5, "seed": 0}}) as server:
         url, options = server.locate("bucket/data/images")
         convert(url, "out", "zarr", *flags("--storage-option", options))
         assert any(entry["fault"] for entry in server.log())
