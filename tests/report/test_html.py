@@ -62,7 +62,7 @@ def test_a_report_draws_offline_fits_a_phone_and_keeps_text_as_text(show, page, 
 
 
 def test_a_runs_charts_hold_what_was_measured(show, page):
-    charts = show(result(tallied(), thresholds=[outcome(False)], warnings=["Simulated."], complete=False))
+    charts = show(result(tallied(), thresholds=[outcome(False)], warnings=["Pass --cache <none>."], complete=False))
     assert charts["Throughput over time"][0]["y"] == [100 * 256] * 30
     medians = np.median(LATENCIES.reshape(30, 100), axis=1)
     assert charts["Latency over time"][0]["y"] == pytest.approx(medians, rel=0.05)
@@ -77,6 +77,7 @@ def test_a_runs_charts_hold_what_was_measured(show, page):
     assert charts["Failures by cause"][0]["x"] == [30]
 
     assert page.inner_text(".verdict.bad") == "incomplete run, 30 batches failed, 1 threshold missed"
+    assert page.inner_text("#warnings li") == "Pass --cache <none>."
     tops = [page.locator(part).first.bounding_box()["y"] for part in ("#warnings", "td.bad", "#findings", "figure")]
     assert tops == sorted(tops)
 

@@ -2,12 +2,12 @@
 
 import re
 from functools import cache
+from html import escape
 from importlib.util import find_spec
 from itertools import filterfalse
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
-from markupsafe import Markup, escape
 
 from storeload.report.document import WARNINGS, Findings, Notes, Table, is_bad, printable
 from storeload.report.html.comparison_page import comparison_page
@@ -29,9 +29,9 @@ def chart_library() -> str:
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
 
 
-def _prose(text: str) -> Markup:
-    """Flags are set as code, which also keeps a line from breaking at their hyphens."""
-    return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]{1,20}\b", r"<code>\g<0></code>", escape(printable(text))))
+def _prose(text: str) -> str:
+    """As HTML, in which no line breaks at a flag's hyphens."""
+    return re.sub(r"(?<![\w-])--[a-z][a-z-]{1,20}\b", r'<span class="flag">\g<0></span>', escape(printable(text)))
 
 
 @cache
