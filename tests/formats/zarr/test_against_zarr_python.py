@@ -103,3 +103,28 @@ async def test_both_clients_give_the_same_values_and_count_the_same_missing_chun
                     assert list(map(bytes, sample_bytes(values))) == list(map(bytes, sample_bytes(expected)))
             seen.append((dataset.arrays, meter.missing_chunks))
     assert seen[0] == seen[1]
+
+
+ON_ARRAYS = {
+    "astype": ("f8", {"encode_dtype": "f4", "decode_dtype": "f8"}),
+    "bitround": ("f4", {"keepbits": 3}),
+    "delta": ("i4", {"dtype": "i4", "astype": "i2"}),
+    "fixedscaleoffset": ("f8", {"offset": 1, "scale": 10, "dtype": "f8", "astype": "i2"}),
+    "packbits": ("?", {}),
+    "quantize": ("f4", {"digits": 1, "dtype": "f4"}),
+}
+ON_BYTES = ["adler32", "blosc", "bz2", "crc32", "crc32c", "fletcher32", "gzip", "jenkins_lookup3", "lz4", "lzma"]
+ON_BYTES += ["shuffle", "zlib", "zstd"]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("name", [*ON_ARRAYS, *ON_BYTES])
+async def test_each_numcodecs_codec_of_the_direct_client_gives_zarr_pythons_values(tmp_path, name, version):
+    dtype, settings = ON_ARRAYS.get(name, ("i4", {}))
+    v3 = {"name": f"numcodecs.{name}", "configuration": settings}
+    codec = v3 if version == 3 else numcodecs.get_codec({"id": name, **settings})
+    values = (np.arange(66).reshape(22, 3) % 7 * 3.17).astype(dtype)
+    stage = {"filters" if name in ON_ARRAYS else "compressors": [codec]}
+    expected = zarr.create_array(tmp_path, data=values, chunks=(5, 3), zarr_format=version, **stage)[3:]
+    async with opened(target(tmp_path, "zarr", "direct")) as (_, dataset):
+        np.testing.assert_array_equal((await dataset.read([""], range(3, 22)))[""], expected, strict=True)
