@@ -10,7 +10,7 @@ _METADATA = re.compile(
     r"""\.(json|pkl)$
     | (^|/)\.z[a-z]+$                                                         # Zarr 2
     | (^|/)(unsharded|chunk_set|version_control_info)$ | (^|/)--dynamic--/    # Hub's indexes
-    | (^|/)__(schema|commits|meta|fragment_meta)/ | /__fragment_metadata\.tdb$  # TileDB
+    | (^|/)__(schema|group|commits|meta|fragment_meta)/ | /__fragment_metadata\.tdb$  # TileDB
     """,
     re.VERBOSE,
 )

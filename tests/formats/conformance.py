@@ -34,14 +34,16 @@ class Conformance:
         raise NotImplementedError
 
     @pytest.fixture(scope="class")
-    def path(self, tmp_path_factory):
+    @classmethod
+    def path(cls, tmp_path_factory):
         path = tmp_path_factory.mktemp("served") / "bucket" / "data"
         path.parent.mkdir()
-        self.write(path, ARRAYS)
+        cls.write(path, ARRAYS)
         return path
 
     @pytest.fixture(scope="class")
-    def server(self, path):
+    @classmethod
+    def server(cls, path):
         with sandbox(path.parents[1]) as server:
             yield server
 
