@@ -6,6 +6,9 @@ _BLOSC_SIZES = struct.Struct("<4xI4xI")
 
 
 def blosc_size(data: bytes | memoryview) -> int:
+    """Raises `ValueError` if it was cut short."""
+    if len(data) < _BLOSC_SIZES.size:
+        raise ValueError(f"its {len(data)} bytes are too few for a Blosc header")
     decoded, encoded = _BLOSC_SIZES.unpack_from(data)
     if encoded > len(data):  # Blosc trusts this figure, and would read past the end.
         raise ValueError(f"it holds {len(data)} of the {encoded} bytes that its Blosc header gives")

@@ -35,11 +35,21 @@ def connection_cause(error: BaseException) -> Cause | None:
     return None
 
 
+def _status_in(error: BaseException) -> str | None:
+    for link in _chain(error):
+        if isinstance(link, aiohttp.ClientResponseError):
+            return status_cause(link.status)
+        if isinstance(response := getattr(link, "response", None), dict):  # botocore's ClientError.
+            return status_cause(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
+    return None
+
+
 def cause_of(error: Exception, meter: Meter | None = None) -> str | None:
     """The cause if it lies with the store or is already named; None if the error came from decoding or a loader."""
     if isinstance(error, ReadError):
         return error.cause
-    if cause := (meter and meter.failure) or connection_cause(error):
+    # The error's own account comes first: the meter also knows of other requests that were waiting to be retried.
+    if cause := _status_in(error) or connection_cause(error) or (meter and meter.failure):
         return str(cause)
     if isinstance(error, PermissionError):
         return Cause.DENIED.value

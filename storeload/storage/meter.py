@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from threading import Event
 from typing import Protocol
 
+from storeload.errors import Cause
+
 
 class Exchange(Protocol):
     """One HTTP request that reached the wire, as a transport sees it."""
@@ -68,8 +70,9 @@ class Meter:
 
     @property
     def failure(self) -> str | None:
-        """The cause of a failed request that no retry made good."""
-        return next((cause for exchange in list(self._latest.values()) if (cause := exchange.failure)), None)
+        """The cause of a failed request that no retry made good; a refusal first, since it ends a batch at once."""
+        causes = [cause for exchange in list(self._latest.values()) if (cause := exchange.failure)]
+        return min(causes, key=lambda cause: not cause.startswith(Cause.DENIED), default=None)
 
     def close(self) -> None:
         """End whatever the batch still has in flight."""

@@ -88,6 +88,14 @@ async def test_a_refusal_is_a_failure_and_never_an_absent_object(folder, scheme,
         assert (cause, meter.requests) == ("access denied (403)", len(server.log()))
 
 
+@pytest.mark.parametrize(("scheme", "transport"), [way for way in WAYS if way != ("http", "standard")])
+async def test_a_refusal_is_not_blamed_on_a_request_that_waits_for_its_retry(folder, scheme, transport):
+    with sandbox(folder, {"faults": {"throttle": 0.8, "deny": 0.2, "seed": 1}}) as server:
+        async with store_on(server, scheme, transport) as store:
+            _, cause = await metered(store.fetch([Read(str(number), 0, 10) for number in range(24)]))
+        assert (server.log()[0]["fault"], cause) == ("throttle", "access denied (403)")
+
+
 @pytest.mark.parametrize(("fault", "cause"), [("reset", "connection reset"), ("short_body", "short body")])
 async def test_a_broken_connection_is_named_where_nothing_retries_it(folder, fault, cause):
     with sandbox(folder, {"faults": {fault: 1}}) as server:

@@ -13,6 +13,7 @@ from numcodecs import blosc, lz4, zstd
 from numcodecs.compat import ensure_contiguous_ndarray
 from numpy.typing import NDArray
 
+from storeload.formats.frames import blosc_size, zstd_size
 from storeload.formats.grid import Encoded
 from storeload.formats.zarr.dtypes import lacks
 from storeload.formats.zarr.layout import SHARDING, named
@@ -22,20 +23,9 @@ _ON_BYTES = {"blosc", "bz2", "gzip", "lz4", "lzma", "shuffle", "zlib", "zstd"}
 _CHECKSUMS = {"adler32", "crc32", "crc32c", "fletcher32", "jenkins_lookup3"}
 _ON_ARRAYS = {"astype", "bitround", "delta", "fixedscaleoffset", "packbits", "quantize"}
 _VARIABLE = {"vlen-bytes", "vlen-utf8"}
-_BLOSC_SIZES = struct.Struct("<4xI4xI")
 
 # Batches are decoded side by side, so Blosc's own threads, behind one global lock, would only add work.
 blosc.use_threads = False
-
-
-def blosc_size(data: Encoded) -> int:
-    """What it decodes to. Raises `ValueError` if it was cut short."""
-    if len(data) < _BLOSC_SIZES.size:
-        raise ValueError(f"its {len(data)} bytes are too few for a Blosc header")
-    decoded, encoded = _BLOSC_SIZES.unpack_from(data)
-    if encoded > len(data):  # Blosc trusts this figure, and would read past the end.
-        raise ValueError(f"it holds {len(data)} of the {encoded} bytes that its Blosc header gives")
-    return int(decoded)
 
 
 def _blosc(data: Encoded) -> Any:
@@ -43,18 +33,10 @@ def _blosc(data: Encoded) -> Any:
     return blosc.decompress(data)
 
 
-def _zstd_size(data: Encoded) -> int:
-    """The first frame's size, or 0 if it is not given (RFC 8878, section 3.1.1.1)."""
-    flags = int(data[4])
-    single_segment = flags >> 5 & 1
-    start, width = 6 - single_segment + (0, 1, 2, 4)[flags & 3], (single_segment, 2, 4, 8)[flags >> 6]
-    return int.from_bytes(data[start : start + width], "little") + 256 * (width == 2)
-
-
 _IN_PLACE: dict[str, tuple[Callable[[Encoded], int], Callable[[Encoded, Any], object]]] = {
     "blosc": (blosc_size, blosc.decompress),
     "lz4": (lambda data: int.from_bytes(data[:4], "little"), lz4.decompress),
-    "zstd": (_zstd_size, zstd.decompress),
+    "zstd": (zstd_size, zstd.decompress),
 }
 """Compressors that can write into the batch. They leave its rest untouched, so the size is checked first."""
 

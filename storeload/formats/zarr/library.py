@@ -11,8 +11,8 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import FsspecStore, StorePath
 
 from storeload.errors import Cause, InputError, ReadError
+from storeload.formats.frames import blosc_size
 from storeload.formats.grid import TOO_MANY_CHUNKS
-from storeload.formats.zarr.codecs import blosc_size
 from storeload.formats.zarr.discovery import Node
 from storeload.formats.zarr.layout import ArrayLayout
 from storeload.formats.zarr.library_shards import count_empty_chunks, current_shard
