@@ -49,7 +49,9 @@ def conclude(run: Run, ended_by: str, *, distributed: bool) -> Result:
     courses = run.coordinator.courses
     targets = [course.result(run.stopped_at) for course in courses]
     warnings = [CUT_SHORT[ended_by]] if ended_by in CUT_SHORT else []
-    if ended_by == "budget":
+    if ended_by == "budget" and not any(target.batches + target.failures for target in targets):
+        warnings.append("The budget was spent on opening and warming up. Raise it, or shorten --warmup.")
+    elif ended_by == "budget":
         warnings.append("The run ended because its budget was spent.")
     for course, target in zip(courses, targets, strict=True):
         warnings += [f"{target.name}: {warning}" for warning in course.warnings(target, run.stopped_at)]

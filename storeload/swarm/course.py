@@ -140,7 +140,8 @@ class Course:
             yield f"{self.abandoned:,} batches were in flight at the end. They and their requests are not counted."
         if self._setup_failures:
             yield f"{self._setup_failures:,} reads failed in the warm-up or set-up. They are in no figure; see the log."
-        if self.finished_at is None and (tail := result.seconds - stopped_at) > max(1, stopped_at * _LONG_TAIL):
+        tail = self.tally.last_success - max(0, stopped_at)
+        if self.finished_at is None and tail > max(1, stopped_at * _LONG_TAIL):
             yield (
                 f"the last batch landed {tail:.1f} s after the stop. That time counts, and lowers the throughput. "
                 "Run for longer."

@@ -27,6 +27,7 @@ logger = logging.getLogger("storeload")
 INTERRUPT_GRACE_SECONDS = 2
 _POLL_SECONDS = 0.01
 _REPEAT_SECONDS = 1
+_SILENT_WAIT_SECONDS = 3
 
 
 class Run:
@@ -169,6 +170,12 @@ class Run:
         grace = self.scenario.read_timeout + HUNG_AFTER_SECONDS + 1
         hurried = False
         self._order_halt(grace)
+        notice = gevent.spawn_later(
+            _SILENT_WAIT_SECONDS,
+            logger.info,
+            "Batches are still in flight. Waiting for them until --read-timeout (%g s); Ctrl-C gives them up",
+            self.scenario.read_timeout,
+        )
         while silent := self.going - self.coordinator.halted:
             if is_urgent() and not hurried:
                 hurried = True
@@ -177,6 +184,7 @@ class Run:
                 self.going.remove(worker)
                 self._warn(f"worker {worker} was lost before its last report, so its last batches are not counted.")
             gevent.sleep(_POLL_SECONDS)
+        notice.kill()
         self._stop_sandboxes()
         self._cache_files.close()
 

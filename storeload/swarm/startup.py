@@ -1,6 +1,7 @@
 """What happens when Locust has loaded a storeload locustfile, before any user starts."""
 
 import logging
+import os
 import signal
 import sys
 from argparse import Namespace
@@ -8,6 +9,7 @@ from time import monotonic
 from weakref import WeakKeyDictionary
 
 import gevent
+from gevent.event import Event
 from locust.env import Environment
 from locust.runners import MasterRunner, WorkerRunner
 
@@ -22,9 +24,19 @@ logger = logging.getLogger("storeload")
 quarters: WeakKeyDictionary[Environment, Quarters] = WeakKeyDictionary()
 _DEFAULT_USERS = 8
 _DEFAULT_SECONDS = 10
+_LOADED_BY = os.getpid()
+"""Locust loads its locustfiles before it forks the workers of --processes."""
+_PARENT_POLL_SECONDS = 0.5
 
 
-def _interrupt_the_main_greenlet(environment: Environment, director: Director | None) -> None:
+def _end_with_the_parent() -> None:
+    """Locust's forked workers would outlive a killed master by a minute, and their readers with them."""
+    while os.getppid() == _LOADED_BY:
+        gevent.sleep(_PARENT_POLL_SECONDS)
+    os._exit(ExitCode.READS_FAILED)
+
+
+def _interrupt_the_main_greenlet(environment: Environment, director: Director | None, ready: Event) -> None:
     """Python raises KeyboardInterrupt in whichever greenlet is running, which could be one that counts batches."""
     main, signalled = gevent.getcurrent(), False
 
@@ -36,10 +48,15 @@ def _interrupt_the_main_greenlet(environment: Environment, director: Director | 
             signalled = True
             gevent.kill(main, KeyboardInterrupt)
 
+    def terminate(director: Director) -> None:
+        director.interrupted = True
+        # Locust handles SIGTERM too, but only once the run is ready and any headless load shape has ended.
+        if not ready.is_set() or (environment.shape_class and getattr(environment.parsed_options, "headless", False)):
+            interrupt()
+
     gevent.signal_handler(signal.SIGINT, interrupt)
-    if director is not None and environment.shape_class and getattr(environment.parsed_options, "headless", False):
-        # Locust handles SIGTERM only once a load shape has ended.
-        gevent.signal_handler(signal.SIGTERM, interrupt)
+    if director is not None:
+        gevent.signal_handler(signal.SIGTERM, terminate, director)
 
 
 def _apply_defaults(options: Namespace, scenario: Scenario, *, shaped: bool, automatic: bool) -> None:
@@ -82,7 +99,10 @@ def on_init(environment: Environment, **_: object) -> None:
     if not isinstance(runner, MasterRunner):
         quarters[environment] = Quarters(environment, request)
     director = None if isinstance(runner, WorkerRunner) else Director(environment, request)
-    _interrupt_the_main_greenlet(environment, director)
+    ready = Event()
+    _interrupt_the_main_greenlet(environment, director, ready)
+    if os.getpid() != _LOADED_BY:
+        gevent.spawn(_end_with_the_parent)
     if director is None:
         return
     try:
@@ -93,6 +113,7 @@ def on_init(environment: Environment, **_: object) -> None:
         if isinstance(runner, MasterRunner):
             _dismiss_workers(runner, environment.parsed_options)
         sys.exit(ExitCode.BAD_INPUT if refused else ExitCode.READS_FAILED)
+    ready.set()
 
 
 def _dismiss_workers(runner: MasterRunner, options: Namespace | None) -> None:
