@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from fsspec import AbstractFileSystem
@@ -9,6 +10,7 @@ from fsspec.asyn import AsyncFileSystem
 from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
 
 from storeload.errors import Cause, ReadError
+from storeload.storage.causes import cause_of
 from storeload.storage.meter import current_meter
 
 T = TypeVar("T")
@@ -73,6 +75,11 @@ def cut_to_range(read: Read, data: bytes) -> bytes:
     return data
 
 
+def _is_folder(item: dict[str, Any]) -> bool:
+    """fsspec lists a local link as neither file nor folder, which would hide what lies behind it."""
+    return item["type"] == "directory" or (bool(item.get("islink")) and Path(item["name"]).is_dir())
+
+
 class Store:
     """Keys are relative to the URL; the empty key is the URL itself. Use it on the loop that opened it."""
 
@@ -103,11 +110,16 @@ class Store:
         return cut_to_range(Read(key, start, end), data)
 
     async def first_bytes(self, key: str, most: int) -> bytes | None:
-        """The start of an object that is not empty but may be shorter than `most`. None if it is absent."""
+        """The start of an object, which may be shorter than `most`. None if it is absent."""
         try:
             data: bytes = await self.async_fs._cat_file(self.path(key), start=0, end=most)
         except _ABSENT:
             return None
+        except Exception as error:
+            # An empty object has no range to give. gcsfs keeps the status in `code`.
+            if cause_of(error) == "HTTP 416" or getattr(error, "code", None) == 416:
+                return b""
+            raise
         return data[:most]
 
     async def fetch(self, reads: Sequence[Read]) -> list[bytes | None]:
@@ -122,7 +134,7 @@ class Store:
         except _ABSENT:
             return []
         return sorted(
-            Entry(name[len(self.root) + 1 :], item.get("size") or 0, item["type"] == "directory")
+            Entry(name[len(self.root) + 1 :], item.get("size") or 0, _is_folder(item))
             for item in listed
             if (name := item["name"].rstrip("/")).startswith(f"{folder}/")
         )

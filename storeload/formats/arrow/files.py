@@ -13,6 +13,7 @@ MAX_ENTRIES = 100_000
 MAX_DEPTH = 16
 _MAGICS = (IPC_MAGIC, PARQUET_MAGIC, STREAM_MAGIC)
 _SUFFIXES = {".arrow", ".arrows", ".feather", ".ipc", ".parquet", ".parq", ".pq"}
+_HEAD_BYTES = 8
 _DETECTION_LISTINGS = 16
 _FILES_TO_TRY = 8
 
@@ -32,12 +33,8 @@ async def first_bytes(store: Store, key: str) -> bytes:
     """Enough to tell the kind of file; empty if there is no file, or it is too short to be one of ours."""
     if not key and "/" not in store.root:
         return b""  # A bucket.
-    try:
-        return await store.get(key, 0, 8) or b""
-    except ReadError as error:
-        if error.cause != Cause.SHORT_BODY:
-            raise
-        return b""
+    head = await store.first_bytes(key, _HEAD_BYTES) or b""
+    return head if len(head) == _HEAD_BYTES else b""
 
 
 async def _visible(store: Store, folder: str) -> list[Entry]:
