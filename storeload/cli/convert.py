@@ -59,6 +59,9 @@ def convert(
     source_option: Annotated[_Pairs, typer.Option(metavar="KEY=VALUE", help="For the source only.")] = None,
     destination_option: Annotated[_Pairs, typer.Option(metavar="KEY=VALUE", help="For the destination only.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a dataset at the destination.")] = False,
+    read_timeout: Annotated[
+        str, typer.Option(metavar="TIME", help="For opening each side, and for one batch of the source.")
+    ] = "5m",
 ) -> None:
     """Stream a dataset into another format or chunking."""
     from rich.console import Console
@@ -67,7 +70,8 @@ def convert(
     from storeload.convert import conversion
     from storeload.convert.memory import share_one_heap
     from storeload.formats.writer import Layout
-    from storeload.scenario.build import single_target
+    from storeload.scenario.build import build_scenario
+    from storeload.scenario.file import ScenarioFile
     from storeload.storage.loop import run
 
     share_one_heap()
@@ -81,13 +85,23 @@ def convert(
         bar.start_task(task)
         bar.update(task, total=1, completed=share)
 
-    names = single_target(old.url, "zarr", arrays=arrays).arrays
+    flags = {"read_timeout": read_timeout} | ({"arrays": arrays} if arrays else {})
+    checked = build_scenario(ScenarioFile(), flags, host=old.url, sources=[("zarr", None)])
     layout = Layout(chunk_samples, codec and codec.strip().lower(), shard_samples)
-    settings = {"arrays": names, "ref": ref, "encodings": parse_encodings(encoding or ())}
+    settings = {"arrays": checked.targets[0].arrays, "ref": ref, "encodings": parse_encodings(encoding or ())}
     try:
         with bar:
             converted = run(
-                conversion.convert(old, new, stored_as, layout, overwrite=overwrite, progress=show, **settings)
+                conversion.convert(
+                    old,
+                    new,
+                    stored_as,
+                    layout,
+                    overwrite=overwrite,
+                    read_timeout=checked.read_timeout,
+                    progress=show,
+                    **settings,
+                )
             )
     except (conversion.ConversionFailed, InputError, KeyboardInterrupt) as error:
         started = bar.tasks[0].started

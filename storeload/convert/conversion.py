@@ -1,12 +1,13 @@
 """One conversion, from the checks to the last byte."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from storeload.convert.destination import Destination, check_urls
-from storeload.convert.source import arrays_to_copy, batches, opened_source
+from storeload.convert.source import arrays_to_copy, batches, opened_source, refuse_nested
 from storeload.errors import InputError
 from storeload.formats.dataset import ArrayInfo
 from storeload.formats.refusals import detail, refusing
@@ -40,6 +41,10 @@ def _blaming(side: Location, doing: str, meter: Meter | None = None) -> Iterator
         yield
     except InputError as error:
         raise InputError(f"{side.url}: {error}") from error
+    except TimeoutError as error:
+        raise ConversionFailed(
+            f"{side.url}: cannot {doing}: timed out. Check that the store answers, or raise --read-timeout."
+        ) from error
     except Exception as error:
         cause = cause_of(error, meter)
         because = f"{cause}: " if cause else ""
@@ -53,6 +58,7 @@ async def convert(
     layout: Layout,
     *,
     overwrite: bool,
+    read_timeout: float,
     progress: Callable[[float], None],
     **settings: Any,
 ) -> Converted:
@@ -61,10 +67,11 @@ async def convert(
     """
     check_urls(source.url, destination.url)
     async with AsyncExitStack() as stack:
-        dataset = await stack.enter_async_context(opened_source(*source, **settings))
+        async with refusing(*source, read_timeout):
+            dataset = await stack.enter_async_context(opened_source(*source, **settings))
         with _blaming(source, "read"):
             arrays = arrays_to_copy(dataset, settings["arrays"])
-        async with refusing(*destination):
+        async with refusing(*destination, read_timeout):
             store = await open_store(*destination)
             stack.push_async_callback(store.close)
             place = Destination(store, as_folder=stored_as not in ("arrow", "parquet"))
@@ -75,7 +82,9 @@ async def convert(
         samples = decoded_bytes = missing_chunks = 0
         while samples < longest:
             with metering() as meter, _blaming(source, "read", meter):
-                batch = await anext(reading)
+                async with asyncio.timeout(read_timeout):
+                    batch = await anext(reading)
+                refuse_nested(arrays, batch)
             with _blaming(destination, "write"):
                 if samples == 0:  # Only now, so that a source that cannot be decoded costs no existing dataset.
                     progress(0)

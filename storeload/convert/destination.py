@@ -1,6 +1,7 @@
 """Guards the place that a conversion writes to."""
 
 from collections.abc import Set
+from os.path import realpath
 from pathlib import Path
 
 from storeload.errors import InputError
@@ -35,17 +36,25 @@ def _place(url: str) -> tuple[str, ...]:
     protocol = protocols(url)[-1]
     path = url.rpartition(f"{protocol}://")[2]
     if protocol in ("file", "local"):
-        return ("file", *Path(path).resolve().parts)
+        return ("file", *Path(realpath(path)).parts)  # Unlike `resolve`, it bears a loop of links.
     return (protocol, *filter(None, path.split("/")))
+
+
+def _overlap(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return one[: len(other)] == other[: len(one)]
 
 
 def check_urls(source: str, destination: str) -> None:
     if protocols(destination)[-1] in ("http", "https") or len(protocols(destination)) > 1:
         raise InputError(f"{destination}: HTTP and chained URLs cannot be written to. Give a path or a bucket's URL")
     old, new = _place(source), _place(destination)
-    if old[: len(new)] == new[: len(old)]:
+    if _overlap(old, new):
         relation = "is" if old == new else "is inside" if len(new) > len(old) else "holds"
         raise InputError(f"{destination}: the destination {relation} the source. Choose a place beside it")
+    if old[0] == new[0] == "file" and Path(*new[1:]).exists():
+        for link in filter(Path.is_symlink, Path(*old[1:]).rglob("*")):
+            if _overlap(_place(str(link)), new):
+                raise InputError(f"{destination}: the source's link {link} leads here. Choose another place")
 
 
 class Destination:
@@ -65,6 +74,8 @@ class Destination:
             return
         except NotADirectoryError:
             raise InputError("a file lies where one of its folders would be. Choose another place.") from None
+        if self._found == "directory" and not self._as_folder and await self._is_link():
+            raise InputError("a link to a folder is here, and a file cannot replace it. Choose another place.")
         if self._found == "directory" and not names:
             return
         if UNFINISHED in names:
@@ -75,6 +86,9 @@ class Destination:
             raise InputError("something other than one dataset is here, which is never deleted. Choose another place.")
         if not overwrite:
             raise InputError(f"{what} is already here. Choose another place, or pass --overwrite.")
+
+    async def _is_link(self) -> bool:
+        return self._has_folders and bool((await self._fs._info(self._store.root)).get("islink"))
 
     async def _check_bucket(self) -> None:
         if protocols(self._store.url)[-1] in ("s3", "gs"):

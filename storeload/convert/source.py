@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
+import numpy as np
+
 from storeload.convert.destination import is_dataset_folder
 from storeload.convert.npy import is_npy, open_npy
 from storeload.errors import InputError
@@ -60,6 +62,18 @@ def arrays_to_copy(dataset: Dataset, names: Sequence[str] | None) -> list[ArrayI
     if not any(info.samples for info in arrays):
         raise InputError("the dataset is empty: it has no samples to convert")
     return arrays
+
+
+def refuse_nested(arrays: Sequence[ArrayInfo], batch: Batch) -> None:
+    """Only its samples show that a ragged array is one that no format can hold."""
+    for info in arrays:
+        if info.shape is None and isinstance(values := batch.get(info.name), list):
+            samples = [sample for sample in values if isinstance(sample, np.ndarray)]
+            if any(sample.dtype.hasobject for sample in samples) or len({sample.ndim for sample in samples}) > 1:
+                raise InputError(
+                    f"{info.name!r} holds lists of strings or of uneven lists, which cannot be written. "
+                    "Leave it out with --arrays"
+                )
 
 
 class _Feed:

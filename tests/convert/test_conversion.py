@@ -6,6 +6,7 @@ from pathlib import Path
 import fsspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import zarr
 
@@ -148,3 +149,43 @@ def test_a_tiledb_source_outlasts_a_broken_connection(convert, saved, tmp_path):
         convert(url, "out", "zarr", *flags("--storage-option", options))
         assert any(entry["fault"] for entry in server.log())
     assert_holds("out", {"values": saved["images"]})
+
+
+def test_an_array_behind_a_link_is_copied_too(convert, saved):
+    group = zarr.open_group("linked")
+    group.create_array("scores", data=saved["scores"])
+    zarr.create_array("elsewhere", data=saved["images"])
+    Path("linked/images").symlink_to("../elsewhere")
+    convert("linked", "out", "zarr")
+    assert_holds("out", saved)
+
+
+def test_a_partition_behind_a_link_is_copied_too(convert):
+    for folder, rows in {"table/a": [1, 2], "elsewhere": [3]}.items():
+        Path(folder).mkdir(parents=True)
+        pq.write_table(pa.table({"x": rows}), f"{folder}/part.parquet")
+    Path("table/b").symlink_to("../elsewhere")
+    convert("table", "out", "zarr")
+    assert_holds("out", {"x": np.array([1, 2, 3])})
+
+
+@pytest.mark.parametrize("format", ["zarr", "parquet"], ids=["reading", "opening"])
+def test_a_stalled_source_is_given_up(convert, saved, tmp_path, format):
+    convert("npy", "bucket/data", format)
+    with sandbox(tmp_path, {"faults": {"stall": 1}}) as server:
+        url, _ = server.locate("bucket/data", "http")
+        message = convert(url, "out", "zarr", "--read-timeout", "1s", exits=2)
+    assert "timed out" in message
+    assert "raise --read-timeout" in message
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs", "http"])
+@pytest.mark.parametrize(
+    ("empty", "said"), [("hub/dataset_meta.json", "dataset_meta.json is damaged"), ("x.parquet", "no dataset here")]
+)
+def test_an_empty_object_is_named_for_what_it_is(convert, saved, tmp_path, scheme, empty, said):
+    convert("npy", "bucket/hub", "hub")
+    Path("bucket", empty).write_bytes(b"")
+    with sandbox(tmp_path) as server:
+        url, options = server.locate(f"bucket/{empty.partition('/')[0]}", scheme)
+        assert said in convert(url, "out", "zarr", *flags("--storage-option", options), exits=2)

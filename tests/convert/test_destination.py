@@ -1,6 +1,8 @@
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from fsspec.implementations.local import LocalFileSystem
 
@@ -103,3 +105,33 @@ def test_an_interrupted_deletion_leaves_no_dataset_with_holes(convert, saved, mo
         convert("npy", "out", "zarr", "--overwrite", exits=1)
     assert "no dataset here" in convert("out", "copy", "zarr", exits=2)
     assert "an unfinished conversion is already here" in convert("npy", "out", "zarr", exits=2)
+
+
+def test_a_dataset_that_the_source_links_into_is_kept(convert, saved):
+    convert("npy", "out", "zarr")
+    shutil.copytree("out", "view", ignore=shutil.ignore_patterns("images"))
+    Path("view/images").symlink_to("../out/images")
+    before = files("out")
+    assert "view/images leads here" in convert("view", "out", "zarr", "--overwrite", exits=2)
+    assert files("out") == before
+
+
+def test_a_file_does_not_replace_a_link_to_a_dataset(convert, saved):
+    convert("npy", "out", "zarr")
+    Path("link").symlink_to("out")
+    before = files("out")
+    assert "a link to a folder" in convert("npy", "link", "parquet", "--overwrite", exits=2)
+    assert files("out") == before
+
+
+@pytest.mark.parametrize(
+    ("cells", "format"),
+    [([["a", "b"], ["c"]], "zarr"), ([[[1], [2, 3]], [[4]]], "hub"), ([[[1, 2]], []], "arrow")],
+    ids=["strings", "uneven", "axes"],
+)
+def test_nested_lists_are_refused_while_the_old_dataset_still_stands(convert, saved, cells, format):
+    convert("npy", "out", "zarr")
+    pq.write_table(pa.table({"x": cells}), "nested.parquet")
+    before = files("out")
+    assert "'x' holds lists of" in convert("nested.parquet", "out", format, "--overwrite", exits=2)
+    assert files("out") == before
