@@ -8,6 +8,7 @@ from typing import Annotated, get_args
 import typer
 
 from storeload.errors import InputError, suggestion
+from storeload.scenario.urls import expanded
 
 _PACKAGE = Path(__file__).parents[1]
 PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -21,7 +22,7 @@ def shipped(folder: str) -> Path:
 def find_scenario(name: str) -> Path:
     """A file, or else a shipped scenario by its name."""
     known = {path.stem: path for path in sorted(shipped("configs").glob("*.toml"))}
-    path = Path(name).expanduser()
+    path = expanded(name)
     if path.exists():
         return path
     if path.parent in (Path(), Path("configs")) and path.stem in known:

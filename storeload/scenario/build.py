@@ -105,6 +105,8 @@ def _conflicts(run: RunSettings, targets: Sequence[Target], flags: ScenarioFile)
         yield "prefetch is a trainer's queue. Add step_time"
     if run.capacity and (run.rate or run.epochs):
         yield "capacity raises the users until it finds the limit. Leave out rate and epochs"
+    if run.capacity and (run.users or 1) > run.max_users:
+        yield f"capacity would start with {run.users} users, above max_users ({run.max_users}). Raise that, or lower -u"
     if run.capacity and len(targets) > 1:
         yield "capacity measures one target at a time. Choose it with --target"
     for key, owner in _ONLY_FOR.items():

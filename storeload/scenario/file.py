@@ -12,6 +12,7 @@ from storeload.errors import InputError
 from storeload.scenario.matrix import Matrix
 from storeload.scenario.model import MAX_TARGETS, RunSettings, TargetSettings, TargetTable
 from storeload.scenario.problems import Location, key_name, problems_in, refuse_if_any
+from storeload.scenario.urls import expanded
 
 MAX_BYTES = 2**20
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
@@ -71,7 +72,7 @@ def _document(path: Path) -> dict[str, Any]:
 
 def read_scenario_file(path: Path) -> ScenarioFile:
     unset: dict[str, str] = {}
-    document = _expand(_document(path.expanduser()), (), unset)
+    document = _expand(_document(expanded(path)), (), unset)
     problems = [f"{key}: the environment variable {name} is not set" for key, name in unset.items()]
     try:
         file = ScenarioFile.model_validate(document)

@@ -10,6 +10,7 @@ from storeload.errors import suggestion
 from storeload.scenario.sandbox import NetworkOrProfile, SampleOrName, Table
 from storeload.scenario.thresholds import parse_threshold
 from storeload.scenario.units import Count, Positive, Seconds, Size
+from storeload.scenario.urls import expanded
 
 Format = Literal["hub", "zarr", "arrow", "tiledb"]
 Order = Literal["sequential", "shuffled-batches", "shuffled-samples"]
@@ -46,7 +47,7 @@ _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(va
 Client = Annotated[str, AfterValidator(_client)]
 Thresholds = Annotated[list[Annotated[str, AfterValidator(_threshold)]], BeforeValidator(_as_list)]
 ArrayNames = Annotated[list[str] | None, BeforeValidator(_array_names)]
-LocalPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+LocalPath = Annotated[Path, AfterValidator(lambda path: expanded(path).absolute())]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 

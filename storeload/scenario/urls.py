@@ -1,5 +1,6 @@
 """One spelling for each location, with credentials moved out of it."""
 
+import os
 import re
 from base64 import b64encode
 from pathlib import Path
@@ -8,6 +9,12 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]*)://")
 _ALIASES = {"gcs": "gs", "s3a": "s3"}
+_SIGNED = re.compile(r"[?&][\w-]*(signature|sig|token|credential)=", re.I)
+
+
+def expanded(path: str | Path) -> Path:
+    """As in a shell, `~name` stays as it is if there is no such user; `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def clean_url(typed: str) -> tuple[str, dict[str, Any]]:
@@ -17,7 +24,7 @@ def clean_url(typed: str) -> tuple[str, dict[str, Any]]:
         raise ValueError("the URL is empty. Give one such as s3://bucket/dataset, or a path")
     match = _SCHEME.match(url)
     if match is None and "::" not in url:
-        return str(Path(url).expanduser().absolute()), {}
+        return str(expanded(url).absolute()), {}
     if match is None or "::" in url.replace("[::", ""):
         if re.search(r"://[^/]*@|\?", url):
             raise ValueError("a chained URL cannot hold credentials or a query. Pass them with --storage-option")
@@ -33,7 +40,7 @@ def clean_url(typed: str) -> tuple[str, dict[str, Any]]:
         )
     if scheme in ("http", "https"):
         return _clean_http(f"{scheme}://{rest}")
-    if re.match(r"[^/]*:.*@", rest):
+    if re.match(r"[^/]*:.*@", rest) or _SIGNED.search(rest):
         raise ValueError("the URL holds credentials. Pass them in the environment or with --storage-option")
     if scheme in ("s3", "gs") and not rest.partition("/")[0]:
         raise ValueError(f"the URL names no bucket. Write it like {scheme}://bucket/dataset")
@@ -44,6 +51,10 @@ def _clean_http(url: str) -> tuple[str, dict[str, Any]]:
     parts = urlsplit(url)
     if not parts.hostname:
         raise ValueError("the URL names no host. Write it like https://host/dataset")
+    try:
+        _ = parts.port
+    except ValueError:  # Its message would quote the start of a password.
+        raise ValueError("the URL's port is not a number. In a password, write / ? and # as %2F %3F and %23") from None
     options: dict[str, Any] = {}
     if parts.username is not None:
         login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"

@@ -101,7 +101,7 @@ class Coordinator:
     def on_halted(self, worker: str, abandoned: Sequence[int], problems: Sequence[str]) -> None:
         for course, batches in zip(self.courses, abandoned, strict=False):
             course.abandoned += batches
-        self.warnings += problems
+        self.warnings += [problem for problem in problems if problem not in self.warnings]
         self.halted.add(worker)
 
     def lose(self, worker: str) -> int:

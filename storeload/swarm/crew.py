@@ -15,12 +15,17 @@ from storeload.protocol import Opening, SharedFile
 from storeload.scenario.model import Scenario, Target
 from storeload.swarm.cache_files import CacheFiles
 from storeload.swarm.link import Clock, Outbox
+from storeload.swarm.load import out_of_files
 from storeload.swarm.pool import Slot
 from storeload.swarm.post import Post
 from storeload.swarm.seat import Seat
 
 REPORT_SECONDS = 0.25
 _POLL_SECONDS = 0.01
+_OUT_OF_FILES = (
+    "The load generator was the limit: a reader reached its limit of open files, so failed connections and delays "
+    "may be ours and not the store's. Raise `ulimit -Hn` or --readers, or use fewer users."
+)
 
 
 def _open_all(slots: Sequence[Slot]) -> list[dict[str, Any]]:
@@ -52,6 +57,7 @@ class Crew:
         self._working: gevent.Greenlet | None = None
         self._halting: gevent.Greenlet | None = None
         self._give_up_at = 0.0
+        self._out_of_files = False
 
     def on_prepare(self, scenario: dict[str, Any], users: int, may_grow: bool, workers: int, files: list[Any]) -> None:
         if self._working is None:  # The coordinator repeats itself until it hears back.
@@ -100,6 +106,7 @@ class Crew:
                 post.report_in_full()
                 for slot in post.slots:
                     slot.kill_if_hung()
+                    self._out_of_files = self._out_of_files or out_of_files(slot.process.pid)
             gevent.sleep(REPORT_SECONDS)
 
     def seat(self, user_class: str) -> Seat:
@@ -151,5 +158,7 @@ class Crew:
             for slot in post.slots
         ]
         problems = list(dict.fromkeys(problem for task in closing if (problem := task.get())))
+        if self._out_of_files:
+            problems.append(_OUT_OF_FILES)
         self._cache_files.close()
         self.outbox.send("halted", abandoned=abandoned, problems=problems)

@@ -29,6 +29,7 @@ from storeload.swarm.run import Run
 logger = logging.getLogger("storeload")
 _RESULTS = Path("results")
 _DESERTED_SECONDS = 10
+_RESET = "Only Locust's own table was reset; these figures cover the whole run. To leave out its start, use --warmup."
 
 
 def _new_folder() -> Path:
@@ -56,6 +57,7 @@ class Director:
         listen(self._runner, TO_COORDINATOR, self._receive)
         environment.events.test_start.add_listener(self._on_start)
         environment.events.test_stopping.add_listener(self._on_stopping)
+        environment.events.reset_stats.add_listener(self._on_reset)
         environment.events.quitting.add_listener(self._on_quitting)
         environment.events.quit.add_listener(self._on_quit)
 
@@ -96,6 +98,8 @@ class Director:
             return
         self.running = True
         self.run.go()
+        if self._options.reset_stats:
+            self._on_reset()
         if self.run.scenario.warmup:
             self._helpers.add(gevent.spawn_later(self.run.scenario.warmup, self._runner.stats.reset_all))
         if self.run.scenario.epochs and self._environment.shape_class is None:
@@ -103,6 +107,10 @@ class Director:
         self._search = CapacitySearch(self._runner, self.run) if self.run.scenario.capacity else None
         if self._search is not None:
             self._helpers.spawn(self._search.run).link(lambda _: self.end("capacity"))
+
+    def _on_reset(self, **_: object) -> None:
+        if self.run is not None and self.running and _RESET not in self.run.coordinator.warnings:
+            self.run.coordinator.warnings.append(_RESET)
 
     def _end_if_deserted(self, run: Run) -> None:
         """Epochs that nobody reads would never end."""

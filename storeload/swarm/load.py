@@ -1,5 +1,6 @@
 """How busy our own processes are, to tell when they and not the store are the limit."""
 
+import resource
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
@@ -8,6 +9,7 @@ from time import perf_counter
 
 import psutil
 
+_NEARLY_ALL = 0.9
 _MOST_THREADS = 64
 """Looking at more would itself hold up the batches."""
 
@@ -15,6 +17,14 @@ _MOST_THREADS = 64
 def usable_cores() -> int:
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+def out_of_files(pid: int) -> bool:
+    """Readers raise their limit to the hard one. At it, connections fail as if the store were down."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(psutil.Error):
+        return 0 < limit * _NEARLY_ALL <= psutil.Process(pid).num_fds()
+    return False
 
 
 def _busy_seconds(pid: int) -> float:

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from storeload.scenario.flags import parse_encodings, parse_storage_options
 from storeload.scenario.model import Order
+from storeload.swarm.config_file import RepeatingConfigParser
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ page_defaults: dict[str, str] = {}
 
 def add_options(parser: ArgumentParser) -> None:
     parser.set_defaults(web_host="127.0.0.1")
+    repeatable = [option.flag for option in _OPTIONS if option.action == "append"]
+    parser._config_file_parser = RepeatingConfigParser(repeatable)  # type: ignore[attr-defined]
     for option in _OPTIONS:
         # No types: the scenario model checks flags and files alike, and reports every problem at once.
         extra: dict[str, Any] = {"metavar": option.metavar} if option.metavar else {}

@@ -95,16 +95,23 @@ class RunRequest:
         """On a worker: the master's target, under the storage options that this worker was given itself."""
         if target.sample is not None:
             return target
+        options = merged(target.storage_options, self._own_options(target))
+        return target.model_copy(update={"storage_options": options})
+
+    def _own_options(self, target: Target) -> dict[str, Any]:
+        # A worker of --processes settles the same targets as its master. Two may share a URL and differ in endpoint.
+        with suppress(InputError):
+            for own in self.scenario().targets:
+                if (own.name, own.url) == (target.name, target.url):
+                    return own.storage_options
         file = self._file()
-        table = next(
-            (table for table in file.target if table.name == target.name or shown_url(table.url) == target.url), None
-        )
-        options = target.storage_options
+        named = [table for table in file.target if table.name == target.name]
+        located = [table for table in file.target if shown_url(table.url) == target.url]
+        table = next(iter(named or located), None)
+        options: dict[str, Any] = {}
         for typed in (table and table.url, self._options.host, *(host for host, _ in self._classes.values())):
             if typed and shown_url(typed) == target.url:
                 options = merged(options, clean_url(typed)[1])
-        for own in (file, table):
-            options = merged(options, own.storage_options if own else {})
-        return target.model_copy(
-            update={"storage_options": merged(options, given_settings(self._options)["storage_options"])}
-        )
+        for source in (file, table):
+            options = merged(options, source.storage_options if source else {})
+        return merged(options, given_settings(self._options)["storage_options"])

@@ -1,5 +1,6 @@
 """What happens when Locust has loaded a storeload locustfile, before any user starts."""
 
+import gc
 import logging
 import os
 import signal
@@ -36,6 +37,13 @@ def _end_with_the_parent() -> None:
     os._exit(ExitCode.READS_FAILED)
 
 
+def _stop_the_csv_writer(**_: object) -> None:
+    """Locust keeps no handle on it, and it would write to closed files while the master waits for its workers."""
+    for each in gc.get_objects():
+        if type(each) is gevent.Greenlet and getattr(each._run, "__name__", None) == "stats_writer":
+            each.kill()
+
+
 def _interrupt_the_main_greenlet(environment: Environment, director: Director | None, ready: Event) -> None:
     """Python raises KeyboardInterrupt in whichever greenlet is running, which could be one that counts batches."""
     main, signalled = gevent.getcurrent(), False
@@ -62,7 +70,10 @@ def _interrupt_the_main_greenlet(environment: Environment, director: Director | 
 def _apply_defaults(options: Namespace, scenario: Scenario, *, shaped: bool, automatic: bool) -> None:
     options.num_users = scenario.users or (1 if scenario.capacity else max(_DEFAULT_USERS, len(scenario.targets)))
     options.spawn_rate = options.spawn_rate or options.num_users
-    has_an_end = shaped or scenario.epochs or scenario.capacity or scenario.max_bytes or scenario.max_requests
+    # Once a cache is full, nothing more is spent.
+    spending = any(target.cache == "none" and not target.library_cache for target in scenario.targets)
+    runs_out = spending and (scenario.max_bytes or scenario.max_requests)
+    has_an_end = shaped or scenario.epochs or scenario.capacity or runs_out
     run_time = scenario.run_time or (_DEFAULT_SECONDS if options.headless and not has_an_end else None)
     options.run_time = run_time and run_time + (scenario.warmup if automatic else 0)
 
@@ -105,6 +116,8 @@ def on_init(environment: Environment, **_: object) -> None:
         gevent.spawn(_end_with_the_parent)
     if director is None:
         return
+    if isinstance(runner, MasterRunner) and getattr(environment.parsed_options, "csv_prefix", None):
+        environment.events.quit.add_listener(_stop_the_csv_writer)
     try:
         _get_ready(environment, request, director)
     except (InputError, KeyboardInterrupt) as error:

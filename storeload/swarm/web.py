@@ -45,15 +45,15 @@ class _Form:
             raise InputError("A chained URL can write to disk, so it must be given on the command line.")
         changed = {key: value for key, value in shown.items() if value != self._initial[key]}
         self._pick_classes()
-        scenario = self._asked.scenario(host, changed)
         try:
             users = int(form.get("user_count") or 0)
-            run_time = form.get("run_time") and parse_timespan(form["run_time"]) + round(scenario.warmup)
+            run_time = parse_timespan(form.get("run_time") or "0")
         except ValueError:
             raise InputError("Give the users as a whole number, and the run time like 30s or 5m.") from None
+        scenario = self._asked.scenario(host, {**changed, "users": users or None, "run_time": run_time or None})
         self._director.prepare(scenario, users)
         options.page_defaults.update(shown)
-        return {"host": shown_url(host) or "", "run_time": str(run_time or "")}
+        return {"host": shown_url(host) or "", "run_time": str(run_time + round(scenario.warmup)) if run_time else ""}
 
     def _pick_classes(self) -> None:
         """Locust does so too, but only once the run has been prepared."""

@@ -68,6 +68,7 @@ def test_made_up_names_are_told_apart():
         ({"flags": {"rate": "1", "step_time": "1"}}, "Choose one"),
         ({"flags": {"prefetch": "1"}}, "Add step_time"),
         ({"flags": {"capacity": True}}, "one target at a time"),
+        ({"flags": {"capacity": True, "users": 8, "max_users": 4}}, "above max_users"),
         ({"flags": {"client": "libary"}}, "--client: .*Did you mean 'library'"),
         ({"flags": {"thresholds": ["p95<250"]}}, "--threshold: .*the unit of p95"),
         ({"flags": {"network": "loopback"}, "host": "s3://bucket/a", "sources": BOTH[:1]}, "only for samples"),

@@ -19,6 +19,7 @@ from storeload.scenario.urls import clean_url
         ("http://[::1]:9000/data", "http://[::1]:9000/data"),
         ("s3://bucket/run:1/a@b", "s3://bucket/run:1/a@b"),
         ("~/data/", str(Path.home() / "data")),
+        ("~no-such-user/data", str(Path.cwd() / "~no-such-user/data")),
         ("file:///srv/data/", "/srv/data"),
         ("data", str(Path.cwd() / "data")),
         ("zip://data::s3://bucket/a.zip/", "zip://data::s3://bucket/a.zip"),
@@ -43,6 +44,9 @@ def test_a_login_and_a_query_move_into_storage_options():
         ("https:///data", "no host"),
         ("hub://org/mnist", "Activeloop"),
         ("s3://KEY:hunter22@bucket/data", "credentials"),
+        ("s3://bucket/data?X-Amz-Expires=60&X-Amz-Signature=hunter22", "credentials"),
+        ("az://container/data?sig=hunter22", "credentials"),
+        ("https://me:hunter22/more@host/data", "%2F"),
         ("simplecache::https://me:hunter22@host/data", "credentials"),
     ],
 )

@@ -140,13 +140,49 @@ def test_ctrl_c_does_not_wait_for_a_stalled_store(tmp_path, served):
     assert any("2 batches were in flight" in warning for warning in run.result["warnings"])
 
 
-def test_killing_locust_outright_leaves_no_reader_or_sandbox(tmp_path):
+STUCK_LOADER = """
+import time
+
+class Loader:
+    def __init__(self, fs, path):
+        self.reads = 0
+
+    def __len__(self):
+        return 1000
+
+    def read(self, indices):
+        self.reads += 1
+        time.sleep(600 if self.reads > 2 else 0)  # After the opening and the trial batch.
+        return indices
+"""
+
+
+def test_sigterm_cuts_short_the_wait_for_stalled_batches_after_the_time_limit(tmp_path):
+    (tmp_path / "stuck.py").write_text(STUCK_LOADER)
+    arguments = ("-H", tmp_path, "--client", "stuck:Loader", "-u", 1, "-t", 1, "--read-timeout", 600)
+    with started(tmp_path, "zarr", "--headless", *arguments) as run:
+        run.await_output("still in flight")
+        run.process.terminate()
+        assert run.code == 1, run.output
+    assert (run.result["complete"], run.result["ended_by"]) == (False, "interrupted")
+
+
+def test_a_reader_out_of_open_files_is_not_blamed_on_the_store(tmp_path, served):
+    (tmp_path / "limited.py").write_text("import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))\n")
+    with sandbox(served, {"delay": 0.2}) as server:
+        flags = target_flags(*server.locate("bucket/data.zarr", "http"))
+        arguments = (*flags, *DIRECT, "-u", 100, "--readers", 1, "--epochs", 10)
+        run = headless(tmp_path, "limited.py,zarr", *arguments, expect=1)
+    assert any("limit of open files" in warning for warning in run.result["warnings"])
+
+
+def test_killing_locust_outright_leaves_no_worker_reader_or_sandbox(tmp_path):
     scenario = write_scenario(tmp_path / "scenario.toml", [{"sample": {"name": "mnist", "samples": 512}}])
-    with started(tmp_path, "hub", "--headless", "--scenario", scenario, "-t", 600) as run:
+    with started(tmp_path, "hub", "--headless", "--scenario", scenario, "-t", 600, "--processes", 1) as run:
         run.await_output("All users spawned")
-        children = run.descendants("storeload.reader") + run.descendants("storeload.sandbox")
+        children = run.descendants()
         run.process.kill()
-        assert len(children) >= 2
+        assert len(children) >= 3
         wait_for(lambda: all(map(has_ended, children)), 10)
 
 

@@ -90,3 +90,10 @@ def test_capacity_finds_a_cap_on_the_request_rate(tmp_path, served):
     assert (capacity["ended_by"], capacity["limit"], capacity["knee_users"]) == ("plateau", "store", 8)
     assert [step["users"] for step in capacity["steps"]] == [2, 4, 8, 16]
     assert capacity["peak_samples_per_s"] == pytest.approx(50 * CHUNK, rel=0.1)
+
+
+def test_a_budget_spent_in_the_warm_up_says_so(tmp_path, server):
+    run = headless(tmp_path, "zarr", *over_http(server), "--warmup", 600, "--max-requests", 50, expect=1)
+    assert (run.target["batches"], run.target["seconds"]) == (0, 0)
+    assert "spent on opening and warming up" in run.result["warnings"][0]
+    assert not any("after the stop" in warning for warning in run.result["warnings"])

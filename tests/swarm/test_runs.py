@@ -140,10 +140,11 @@ def test_the_users_own_loader_is_metered(tmp_path, server):
     assert_counts_equal_log([run.target], server.log())
 
 
-def test_a_missed_threshold_exits_3_and_is_in_the_summary(tmp_path, server):
+def test_a_missed_threshold_on_any_line_of_locust_conf_exits_3_and_is_in_the_summary(tmp_path, server):
     flags = target_flags(*server.locate("bucket/data.zarr", "http"))
-    thresholds = ("--threshold", "requests_per_batch<1", "--threshold", "p95<1h")
-    run = headless(tmp_path, "zarr", *flags, *DIRECT, "--epochs", 1, *thresholds, expect=3)
+    (tmp_path / "locust.conf").write_text("threshold = requests_per_batch<1\nthreshold = [p95<1h]\n")
+    run = headless(tmp_path, "zarr", *flags, *DIRECT, "--epochs", 1, "--reset-stats", expect=3)
+    assert any("cover the whole run" in warning for warning in run.result["warnings"])
     assert [(outcome["metric"], outcome["passed"]) for outcome in run.result["thresholds"]] == [
         ("requests_per_batch", False),
         ("p95", True),

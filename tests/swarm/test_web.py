@@ -105,6 +105,6 @@ def test_a_bad_url_is_explained_and_each_start_is_a_clean_run(ui, served):
         assert (second["name"], second["workload"]["order"]) == ("packed.zarr", "shuffled-batches")
         assert second["samples"] == second["batches"] * 4 * CHUNK
         assert_counts_equal_log([second], server.log()[before:])
-    assert ui.result["complete"]
+    assert (ui.result["complete"], ui.result["scenario"]["users"]) == (True, 1)
     assert "a-secret-signature" not in ui.output + json.dumps(ui.result)
     assert not ui.descendants("storeload.reader")

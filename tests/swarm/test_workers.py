@@ -6,7 +6,7 @@ import threading
 from contextlib import ExitStack, contextmanager, suppress
 
 from storeload.results.histogram import Histogram
-from tests.support.locust import headless, started, target_flags, wait_for
+from tests.support.locust import headless, started, target_flags, target_table, wait_for, write_scenario
 from tests.support.sandbox import sandbox
 from tests.support.servers import free_port, minio
 from tests.swarm.datasets import BATCHES, DIRECT, SAMPLES, assert_counts_equal_log, assert_each_chunk_read, chunk_reads
@@ -110,3 +110,12 @@ def test_losing_the_only_worker_ends_the_run_as_incomplete(tmp_path, served):
         assert run.code == 1, run.output
     assert (run.result["complete"], run.result["ended_by"]) == (False, "workers lost")
     assert 0 < run.target["batches"] < 1000 * BATCHES
+
+
+def test_workers_keep_apart_two_targets_that_differ_only_in_their_endpoint(tmp_path, served):
+    with sandbox(served) as first, sandbox(served) as second:
+        targets = [target_table(server, "bucket/data.zarr", transport="fast") for server in (first, second)]
+        scenario = write_scenario(tmp_path / "scenario.toml", targets, epochs=1)
+        run = headless(tmp_path, "zarr", "--scenario", scenario, *DIRECT, "--processes", 1, "--csv", "locust")
+        for target, server in zip(run.result["targets"], (first, second), strict=True):
+            assert_counts_equal_log([target], server.log())
