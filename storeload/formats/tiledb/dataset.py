@@ -138,7 +138,7 @@ class TileDbDataset(Dataset):
         for name in names:
             array, attribute = self._attributes[name]
             wanted[array][name] = attribute
-            for tile in np.unique(array.coverage.unwritten(rows) // array.tile_samples).tolist():
+            for tile in np.unique(array.coverage[attribute.name].unwritten(rows) // array.tile_samples).tolist():
                 self._store.missing_chunk(f"part or all of tile {tile} of {name or 'the array'}")
         meter = current_meter.get() or Meter()
         self._last_wanted = wanted

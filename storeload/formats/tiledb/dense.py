@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tiledb
@@ -51,14 +51,26 @@ def _variable_dtype(attribute: tiledb.Attr) -> str:
     return "text" if is_text else "bytes" if attribute.dtype.kind == "S" else str(attribute.dtype.name)
 
 
-def surveyed(uri: str, context: tiledb.Ctx) -> Sequence[Any]:
-    """Checks that the array is safe to open, and gives the bounds of each of its fragments."""
-    check_headers(uri, ["__schema", "__meta"], context)
-    return tuple(tiledb.array_fragments(uri, ctx=context).nonempty_domain)
+class Fragment(NamedTuple):
+    bounds: Sequence[Any]
+    attributes: set[str] | None
+    """Those that the array had when this was written; None if it has all."""
+
+
+def surveyed(uri: str, context: tiledb.Ctx) -> Sequence[Fragment]:
+    """Checks that the array is safe to open, and gives its fragments."""
+    files = check_headers(uri, ["__schema", "__meta"], context)
+    schemas = {name for folder, name in (file.split("/")[-2:] for file in files) if folder == "__schema"}
+    found = tiledb.array_fragments(uri, ctx=context)
+    earlier = {}
+    for name in set(sorted(schemas)[:-1]).intersection(found.array_schema_name):
+        with tiledb.open(uri, timestamp=int(name.split("_")[3]), ctx=context) as array:  # Named __START_END_ID.
+            earlier[name] = {attribute.name for attribute in array.schema}
+    return list(map(Fragment, found.nonempty_domain, map(earlier.get, found.array_schema_name)))
 
 
 class DenseArray:
-    def __init__(self, uri: str, context: tiledb.Ctx, fragments: Sequence[Any]) -> None:
+    def __init__(self, uri: str, context: tiledb.Ctx, fragments: Sequence[Fragment]) -> None:
         self._array = tiledb.open(uri, ctx=context)
         if self._array.schema.sparse:
             raise InputError(
@@ -74,14 +86,18 @@ class DenseArray:
         self._shape = tuple(last - first + 1 for first, last in self._bounds)
         self.tile_samples = _position(self._array.schema.domain.dim(0).tile or self._shape[0])
         self.fragments = len(fragments)
+        self.coverage = {each.name: self._coverage(each.name, fragments) for each in self.attributes}
+
+    def _coverage(self, attribute: str, fragments: Sequence[Fragment]) -> Coverage:
         boxes = [
             [
                 (_position(start) - first, _position(end) - first + 1)
-                for (start, end), (first, _) in zip(box, self._bounds, strict=True)
+                for (start, end), (first, _) in zip(fragment.bounds, self._bounds, strict=True)
             ]
-            for box in fragments
+            for fragment in fragments
+            if fragment.attributes is None or attribute in fragment.attributes
         ]
-        self.coverage = Coverage(np.array(boxes, np.int64), self._shape)
+        return Coverage(np.array(boxes, np.int64).reshape(-1, len(self._shape), 2), self._shape)
 
     def info(self, name: str, attribute: tiledb.Attr, limit: int) -> ArrayInfo:
         inner = self._shape[1:]

@@ -15,7 +15,8 @@ _TIMESTAMPED = re.compile(r"/__\d+_\d+_[0-9a-f]+(_\d+)?$")
 _FILES_AT_ONCE = 16
 
 
-def check_headers(uri: str, folders: list[str], context: tiledb.Ctx) -> None:
+def check_headers(uri: str, folders: list[str], context: tiledb.Ctx) -> list[str]:
+    """Gives the files that it checked."""
     vfs = tiledb.VFS(ctx=context)
 
     def check(file: str) -> None:
@@ -29,4 +30,6 @@ def check_headers(uri: str, folders: list[str], context: tiledb.Ctx) -> None:
 
     with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
         listings = threads.map(vfs.ls, [f"{uri}/{folder}/" for folder in folders])
-        list(threads.map(check, [file for files in listings for file in files if _TIMESTAMPED.search(file)]))
+        found = [file for files in listings for file in files if _TIMESTAMPED.search(file)]
+        list(threads.map(check, found))
+    return found

@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 import pytest
 import tiledb
@@ -71,6 +73,23 @@ async def test_cells_that_were_never_written_are_missing_chunks(tmp_path):
     with pytest.raises(ReadError, match="tile 1 of a") as raised:
         await read_all(tmp_path / "a", missing_chunks="fail")
     assert raised.value.cause == Cause.MISSING_CHUNK
+
+
+async def test_an_attribute_is_missing_from_the_cells_written_before_it_was_added(tmp_path):
+    uri = str(tmp_path / "a")
+    with create(uri, [(0, 39), (0, 2)], NUMBERS) as array:
+        array[:] = VALUES
+    await asyncio.sleep(0.002)  # TileDB tells schemas apart by the millisecond.
+    evolution = tiledb.ArraySchemaEvolution()
+    evolution.add_attribute(tiledb.Attr("later", np.int32))
+    evolution.array_evolve(uri)
+    with tiledb.open(uri, "w") as array:
+        array[:10] = {"a": VALUES[:10], "later": VALUES[:10]}
+    async with open_arrays(uri) as (_, dataset):
+        for name, missing in {"a": 0, "later": 3}.items():
+            with metering() as meter:
+                await dataset.read([name], range(40))
+            assert meter.missing_chunks == missing
 
 
 @pytest.mark.parametrize(("schema", "said"), [({"sparse": True}, "sparse"), ({}, "nothing has been written")])
