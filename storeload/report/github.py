@@ -101,6 +101,8 @@ class GitHub:
             raise Unanswered(
                 f"no answer from {self._root} ({type(error).__name__}). Check GITHUB_API_URL and the network."
             ) from None
+        if response.request.method != method:  # After a 301 or 302, a write is sent on as a GET, which succeeds.
+            raise InputError("GitHub redirected the comment, which was not sent. Check --repo and GITHUB_API_URL.")
         if response.status_code >= 500:
             raise Unanswered(f"{self._root} answered {response.status_code}. Try again later.")
         return response
@@ -138,6 +140,8 @@ def _checked(response: requests.Response) -> requests.Response:
         return response
     if response.status_code == 401:
         raise InputError("GitHub refused the token (401). Check GITHUB_TOKEN.")
+    if response.status_code == 403 and "is locked" in response.text:
+        raise InputError("the pull request's conversation is locked, so it takes no comment. Unlock it.")
     if response.status_code == 403:
         raise Forbidden("GitHub refused the request (403). Give the token the pull-requests: write permission.")
     if response.status_code == 404:

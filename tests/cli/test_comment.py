@@ -122,6 +122,18 @@ def test_the_job_summary_is_written_and_is_a_forks_fallback(github, comment, tmp
     assert (tmp_path / "job.md").read_text() == "Earlier\n" + comment("--dry-run").out
 
 
+def test_a_redirect_that_drops_the_comment_is_not_called_posted(github, comment):
+    github.faults = [Fault("POST", 301, {"Location": f"{github.url}/repos/owner/name/issues/7/comments"})]
+    done = comment(*HERE)
+    assert (done.code, "redirected" in done.err, github.comments) == (2, True, [])
+
+
+def test_a_locked_conversation_is_not_blamed_on_the_token(github, comment):
+    github.faults = [Fault("POST", 403, message="Unable to create comment because issue is locked.")]
+    done = comment(*HERE)
+    assert (done.code, "conversation is locked" in done.err) == (2, True)
+
+
 def test_the_token_is_not_sent_to_a_page_elsewhere(github, comment):
     for _ in range(101):
         github.add("Looks good", "reviewer")
