@@ -9,9 +9,10 @@ from storeload.storage.store import Entry, Read, Store, together
 IPC_MAGIC = b"ARROW1"
 PARQUET_MAGIC = b"PAR1"
 STREAM_MAGIC = b"\xff\xff\xff\xff"
+FEATHER_1_MAGIC = b"FEA1"
 MAX_ENTRIES = 100_000
 MAX_DEPTH = 16
-_MAGICS = (IPC_MAGIC, PARQUET_MAGIC, STREAM_MAGIC)
+_MAGICS = (IPC_MAGIC, PARQUET_MAGIC, STREAM_MAGIC, FEATHER_1_MAGIC)
 _SUFFIXES = {".arrow", ".arrows", ".feather", ".ipc", ".parquet", ".parq", ".pq"}
 _HEAD_BYTES = 8
 _DETECTION_LISTINGS = 16

@@ -7,7 +7,14 @@ import pyarrow as pa
 
 from storeload.errors import InputError
 from storeload.formats.arrow.decoders import plain_type
-from storeload.formats.arrow.files import IPC_MAGIC, PARQUET_MAGIC, STREAM_MAGIC, file_name, first_bytes
+from storeload.formats.arrow.files import (
+    FEATHER_1_MAGIC,
+    IPC_MAGIC,
+    PARQUET_MAGIC,
+    STREAM_MAGIC,
+    file_name,
+    first_bytes,
+)
 from storeload.formats.arrow.groups import GroupedFile, fetch_tail
 from storeload.formats.arrow.ipc import open_ipc
 from storeload.formats.arrow.parquet import open_parquet
@@ -46,6 +53,8 @@ async def _open_file(store: Store, entry: Entry) -> GroupedFile:
         if cause_of(error) is not None:
             raise
         raise InputError(f"{name} cannot be read: {str(error).strip()}. Write or copy it again") from error
+    if tail.endswith(FEATHER_1_MAGIC):
+        raise InputError(f"{name} is Feather 1, which is not Arrow IPC. Write it again with pyarrow.feather")
     if size and (await first_bytes(store, entry.key)).startswith(STREAM_MAGIC):
         raise InputError(
             f"{name} is in Arrow's stream format, which has no index of its batches. "

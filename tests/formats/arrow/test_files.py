@@ -98,6 +98,12 @@ async def test_the_stream_format_is_refused_with_a_command_that_converts_it(tmp_
     assert (await column(tmp_path / "out.arrow")).tolist() == list(range(2500))
 
 
+async def test_feather_1_is_refused_by_name(tmp_path):
+    (tmp_path / "old.feather").write_bytes(b"FEA1" + bytes(64) + b"FEA1")
+    with pytest.raises(InputError, match="is Feather 1"):
+        await described(tmp_path / "old.feather")
+
+
 async def test_two_files_end_to_end_are_not_taken_for_one_of_them(tmp_path):
     parts = [save(tmp_path / "t", {"x": [number] * 5}).read_bytes() for number in (1, 2)]
     (tmp_path / "t").write_bytes(b"".join(parts))
