@@ -68,7 +68,7 @@ async def convert(
     check_urls(source.url, destination.url)
     async with AsyncExitStack() as stack:
         async with refusing(*source, read_timeout):
-            dataset = await stack.enter_async_context(opened_source(*source, **settings))
+            dataset = await stack.enter_async_context(opened_source(*source, read_timeout, **settings))
         with _blaming(source, "read"):
             arrays = arrays_to_copy(dataset, settings["arrays"])
         async with refusing(*destination, read_timeout):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _ROUND_BYTES = 16 * 2**20
 _WHOLE_CHUNK_BYTES = 64 * 2**20
 """A source chunk up to this size is read in one go. A larger one is read in parts, and so more than once."""
 _ROUND_SAMPLES = 2**16
+_TILEDB_RETRIES = 5
 
 
 async def _npy_keys(store: Store) -> list[str]:
@@ -37,7 +39,9 @@ async def _npy_keys(store: Store) -> list[str]:
 
 
 @asynccontextmanager
-async def opened_source(url: str, options: dict[str, Any], **settings: Any) -> AsyncIterator[Dataset]:
+async def opened_source(
+    url: str, options: dict[str, Any], read_timeout: float, **settings: Any
+) -> AsyncIterator[Dataset]:
     """A dataset of any format, a `.npy` file or a folder of them."""
     async with AsyncExitStack() as stack:
         async with refusing(url, options):
@@ -48,7 +52,9 @@ async def opened_source(url: str, options: dict[str, Any], **settings: Any) -> A
                 raise InputError("--ref and --encoding are not for .npy files. Leave them out.")
         if dataset is None:
             # A load test goes without TileDB's retries, because it cannot count them.
-            options = {"vfs.s3.connect_max_tries": 5, **options}
+            # Its query cannot be cancelled, so the attempts share the time-out.
+            attempt_ms = ceil(1000 * read_timeout / (1 + _TILEDB_RETRIES))
+            options = {"vfs.s3.connect_max_tries": _TILEDB_RETRIES, "vfs.s3.request_timeout_ms": attempt_ms, **options}
             _, dataset = await stack.enter_async_context(opened_any(url, storage_options=options, **settings))
         yield dataset
 

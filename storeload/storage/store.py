@@ -77,7 +77,9 @@ def cut_to_range(read: Read, data: bytes) -> bytes:
 
 def _is_folder(item: dict[str, Any]) -> bool:
     """fsspec lists a local link as neither file nor folder, which would hide what lies behind it."""
-    return item["type"] == "directory" or (bool(item.get("islink")) and Path(item["name"]).is_dir())
+    if item.get("islink") and (link := Path(item["name"])).is_dir():
+        return not link.parent.resolve().is_relative_to(link.resolve())  # One to a folder above it would never end.
+    return bool(item["type"] == "directory")
 
 
 class Store:

@@ -156,6 +156,7 @@ def test_an_array_behind_a_link_is_copied_too(convert, saved):
     group.create_array("scores", data=saved["scores"])
     zarr.create_array("elsewhere", data=saved["images"])
     Path("linked/images").symlink_to("../elsewhere")
+    Path("linked/loop").symlink_to(".")
     convert("linked", "out", "zarr")
     assert_holds("out", saved)
 
