@@ -1,3 +1,4 @@
+import shutil
 import threading
 from contextlib import contextmanager
 from functools import partial
@@ -7,6 +8,7 @@ from time import monotonic
 import pytest
 import zarr
 
+from storeload.formats.hub.commits import FIRST_COMMIT, VERSION_FILE, version_file
 from tests.results.findings.measuring import IMAGES, advised, copied, kinds, measure, the_finding, written
 from tests.support.sandbox import sandbox
 
@@ -72,6 +74,19 @@ def test_an_arrow_file_that_is_slow_to_open_is_cured_by_the_printed_copy(distant
     after = measure(distant.locate(copied(the_finding(before, "slow open"), bucket)), "arrow", batches=1, batch_size=8)
     assert before.targets[0].setup.open_requests > 8 * after.targets[0].setup.open_requests
     assert kinds(after) == []
+
+
+def test_a_hub_dataset_with_a_long_history_is_cured_by_the_printed_copy(distant, server, bucket):
+    source = written(bucket / "old.hub", "hub", 8, values=IMAGES[:8])
+    lineage = [f"{number:040x}" for number in range(60)] + [FIRST_COMMIT]
+    (bucket / "old.hub" / VERSION_FILE).write_bytes(version_file(lineage))
+    for commit in lineage[:-1]:
+        own = bucket / "old.hub" / "versions" / commit
+        shutil.copytree(bucket / "old.hub" / "images", own / "images", ignore=shutil.ignore_patterns("chunks"))
+        shutil.copy(bucket / "old.hub" / "dataset_meta.json", own)
+    before = measure(distant.locate(source), "hub", batches=1, batch_size=8)
+    after = measure(server.locate(copied(the_finding(before, "slow open"), bucket)), "hub", batches=1, batch_size=8)
+    assert before.targets[0].setup.open_requests > 8 * after.targets[0].setup.open_requests
 
 
 class Rationed(SimpleHTTPRequestHandler):
