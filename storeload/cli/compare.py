@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from storeload.errors import ExitCode, InputError
+from storeload.scenario.urls import expanded
 
 if TYPE_CHECKING:
     from storeload.results.comparison import Revisions
@@ -81,7 +82,7 @@ def summary(
 def results_folder(chosen: Path | None) -> Path:
     from storeload.results.files import ensure_writable
 
-    folder = chosen.expanduser() if chosen else Path("results", f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
+    folder = expanded(chosen) if chosen else Path("results", f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
     ensure_writable(folder)
     return folder
 

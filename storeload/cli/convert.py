@@ -70,8 +70,7 @@ def convert(
     from storeload.convert import conversion
     from storeload.convert.memory import share_one_heap
     from storeload.formats.writer import Layout
-    from storeload.scenario.build import build_scenario
-    from storeload.scenario.file import ScenarioFile
+    from storeload.scenario.build import checked_flags
     from storeload.storage.loop import run
 
     share_one_heap()
@@ -86,9 +85,9 @@ def convert(
         bar.update(task, total=1, completed=share)
 
     flags = {"read_timeout": read_timeout} | ({"arrays": arrays} if arrays else {})
-    checked = build_scenario(ScenarioFile(), flags, host=old.url, sources=[("zarr", None)])
+    checked = checked_flags(flags)
     layout = Layout(chunk_samples, codec and codec.strip().lower(), shard_samples)
-    settings = {"arrays": checked.targets[0].arrays, "ref": ref, "encodings": parse_encodings(encoding or ())}
+    settings = {"arrays": checked.arrays, "ref": ref, "encodings": parse_encodings(encoding or ())}
     try:
         with bar:
             converted = run(

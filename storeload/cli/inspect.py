@@ -10,7 +10,7 @@ import typer
 from storeload.errors import ExitCode, InputError
 
 
-async def _describe(url: str, with_checksums: bool, settings: dict[str, Any]) -> dict[str, Any]:
+async def _describe(url: str, with_checksums: bool, seconds: float, settings: dict[str, Any]) -> dict[str, Any]:
     from storeload.formats.opening import opened, target_at
     from storeload.formats.refusals import detail
     from storeload.formats.selection import named
@@ -18,9 +18,9 @@ async def _describe(url: str, with_checksums: bool, settings: dict[str, Any]) ->
     from storeload.storage.causes import cause_of
     from storeload.storage.meter import metering
 
-    target = await target_at(url, **settings)
+    target = await target_at(url, seconds, **settings)
     arrays = []
-    async with opened(target) as (_, dataset):
+    async with opened(target, seconds) as (_, dataset):
         try:
             chosen = named(dataset.arrays, target.arrays) if target.arrays else dataset.arrays
         except InputError as error:
@@ -30,7 +30,7 @@ async def _describe(url: str, with_checksums: bool, settings: dict[str, Any]) ->
             if with_checksums and not info.error:
                 with metering() as meter:
                     try:
-                        entry["sample_crc32"], entry["crc32"] = await checksums(dataset, info)
+                        entry["sample_crc32"], entry["crc32"] = await checksums(dataset, info, seconds)
                         entry["missing_chunks"] = meter.missing_chunks
                     except Exception as error:
                         cause = cause_of(error, meter) or "cannot be decoded"
@@ -60,9 +60,11 @@ def inspect(
     encoding: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=KIND", help="What an Arrow binary column holds; repeatable.")
     ] = None,
+    read_timeout: Annotated[str, typer.Option(metavar="TIME", help="For opening, and for each read.")] = "5m",
 ) -> None:
     """Describe a dataset. With --json --checksums, the output is a file for --verify."""
     from storeload.report.inspection import print_inspection
+    from storeload.scenario.build import checked_flags
     from storeload.scenario.flags import parse_encodings, parse_storage_options
     from storeload.storage.loop import run
 
@@ -74,7 +76,8 @@ def inspect(
         "storage_options": parse_storage_options(storage_option or ()),
         "encodings": parse_encodings(encoding or ()),
     }
-    description = run(_describe(url, checksums, settings), transport or "standard")
+    seconds = checked_flags({"read_timeout": read_timeout}).read_timeout
+    description = run(_describe(url, checksums, seconds, settings), transport or "standard")
     if as_json:
         print(json.dumps(description))
     else:

@@ -13,6 +13,7 @@ from storeload.errors import InputError, suggestion
 from storeload.sandbox.addresses import endpoint, locate
 from storeload.scenario.problems import Location, flag_name, problems_in, refuse_if_any
 from storeload.scenario.sandbox import PROFILES, Network
+from storeload.scenario.urls import expanded
 
 
 def _flag(location: Location) -> str:
@@ -86,6 +87,6 @@ def serve(
         {"throttle": throttle, "deny": deny, "absent": absent, "reset": reset, "short_body": short_body}
         | {"stall": stall, "flip": flip, "after": faults_after, "seed": seed},
     )
-    folder = folder.expanduser().absolute()
+    folder = expanded(folder).absolute()
     with suppress(KeyboardInterrupt):
-        server.serve(folder, simulated, port, log and log.expanduser(), lambda port: _announce(folder, port))
+        server.serve(folder, simulated, port, log and expanded(log), lambda port: _announce(folder, port))

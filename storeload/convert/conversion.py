@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from storeload.convert.destination import Destination, check_urls
+from storeload.convert.memory import release_freed
 from storeload.convert.source import arrays_to_copy, batches, opened_source, refuse_nested
 from storeload.errors import InputError
 from storeload.formats.dataset import ArrayInfo
@@ -94,6 +95,7 @@ async def convert(
             decoded_bytes += sum(map(decoded_size, batch.values()))
             missing_chunks += meter.missing_chunks
             del batch  # Otherwise it stays in memory beside the next.
+            release_freed()
             progress(samples / longest)
         with _blaming(destination, "write"):
             writer.finish()

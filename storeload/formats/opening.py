@@ -84,13 +84,13 @@ async def opened(target: Target, seconds: float | None = None) -> AsyncIterator[
         yield store, dataset
 
 
-async def target_at(url: str, **settings: Any) -> Target:
+async def target_at(url: str, seconds: float | None = None, **settings: Any) -> Target:
     """The target at a URL, in whichever format it has. The settings are those of a scenario's target."""
     shared = {key: settings.get(key) for key in ("storage_options", "transport", "client")}
     probe = single_target(url, "zarr", **shared)
     if probe.has_own_loader:
         return single_target(url, probe.format, **settings)
-    async with refusing(probe.url, probe.storage_options), AsyncExitStack() as stack:
+    async with refusing(probe.url, probe.storage_options, seconds), AsyncExitStack() as stack:
         store = await _open_store(probe)
         stack.push_async_callback(store.close)
         # A Zarr store need not have metadata at its top, and over HTTP cannot be searched, so named arrays are tried.

@@ -1,5 +1,6 @@
 """Per-sample checksums: made for `storeload inspect --checksums`, and checked for `--verify`."""
 
+import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -18,14 +19,15 @@ _BATCH_BYTES = 64 * 2**20
 _REMAKE = "Make one with: storeload inspect URL --json --checksums > FILE"
 
 
-async def checksums(dataset: Dataset, info: ArrayInfo) -> tuple[list[int], int]:
-    """Each sample's CRC-32, and the running one over all."""
+async def checksums(dataset: Dataset, info: ArrayInfo, seconds: float) -> tuple[list[int], int]:
+    """Each sample's CRC-32, and the running one over all. Each read may take `seconds`."""
     step = min(max(1, _BATCH_BYTES // max(1, info.sample_bytes)), 2**16)
     if info.chunk_samples and step > info.chunk_samples:
         step -= step % info.chunk_samples
     each, running = [], 0
     for start in range(0, info.samples, step):
-        batch = await dataset.read([info.name], range(start, min(start + step, info.samples)))
+        async with asyncio.timeout(seconds):
+            batch = await dataset.read([info.name], range(start, min(start + step, info.samples)))
         for sample in sample_bytes(batch[info.name]):
             each.append(crc32(sample))
             running = crc32(sample, running)

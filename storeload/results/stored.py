@@ -9,6 +9,7 @@ from storeload.errors import InputError
 from storeload.results.comparison import Comparison
 from storeload.results.record import FORMAT_VERSION, Result
 from storeload.results.sweep import Sweep
+from storeload.scenario.urls import expanded
 
 Stored = Result | Comparison | Sweep
 MAX_FILE_BYTES = 64 * 2**20
@@ -18,7 +19,7 @@ _EXPECTED = "Give a result.json, comparison.json or sweep.json, or the folder th
 
 def load(path: Path) -> Stored:
     """`path` is the JSON file or its folder."""
-    path = path.expanduser()
+    path = expanded(path)
     try:
         file = _file_in(path) if path.is_dir() else path
         content = _read(file)

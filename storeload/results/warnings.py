@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from storeload.errors import Cause
 from storeload.results.record import Generator, TargetResult
 
 SATURATED = 0.85
@@ -28,7 +29,7 @@ def generator_warnings(target: TargetResult) -> Iterator[str]:
 
 
 def fill_warnings(target: TargetResult) -> Iterator[str]:
-    if target.missing_chunks:
+    if target.missing_chunks and Cause.MISSING_CHUNK not in target.errors:  # Otherwise those batches failed.
         yield (
             f"{target.missing_chunks:,} reads met a missing chunk and got the fill value, which is counted in the "
             "samples but is not data. Check the dataset, or pass --missing-chunks fail."

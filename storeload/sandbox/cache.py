@@ -10,13 +10,14 @@ from platformdirs import user_cache_path
 from storeload.errors import InputError
 from storeload.sandbox.samples import Recipe
 from storeload.scenario.sandbox import Sample
+from storeload.scenario.urls import expanded
 
 BUCKET = "synthetic"
 
 
 def cached_sample(sample: Sample) -> Path:
     """The sample's place in its bucket. It is moved there whole, so one that exists is complete."""
-    cache = Path(os.environ.get("STORELOAD_CACHE_DIR") or user_cache_path("storeload")).expanduser().absolute()
+    cache = expanded(os.environ.get("STORELOAD_CACHE_DIR") or user_cache_path("storeload")).absolute()
     recipe = Recipe.of(sample)
     path = cache / "samples" / BUCKET / recipe.file_name
     try:

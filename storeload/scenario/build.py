@@ -128,7 +128,7 @@ def _tables(file: ScenarioFile, host: str | None, sources: Sequence[tuple[Format
     ]
 
 
-def _checked_flags(flags: Mapping[str, Any]) -> ScenarioFile:
+def checked_flags(flags: Mapping[str, Any]) -> ScenarioFile:
     try:
         return ScenarioFile.model_validate(flags)
     except ValidationError as error:
@@ -155,7 +155,7 @@ def build_scenario(
 
     `sources` is the format and `host` of each user class; they are the targets where the file has none.
     """
-    given = _checked_flags(flags)
+    given = checked_flags(flags)
     formats = list(dict.fromkeys(format for format, _ in sources))
     tables = _tables(file, host, sources)
     targets = _named_apart(_targets(tables, file, given, formats), tables)

@@ -95,6 +95,14 @@ def test_an_endpoint_where_nothing_listens_is_refused(server, transport):
         assert "cannot connect" in refusal(url, options, "--transport", transport)
 
 
+def test_a_stalled_store_ends_at_the_time_out(folder):
+    with sandbox(folder, {"faults": {"stall": 1}}) as server:
+        arguments = ("--arrays", "train/images", "--checksums", "--transport", "fast", "--read-timeout", "3s")
+        outcome = inspect(*server.locate("bucket/data"), *arguments)
+    assert outcome.code == 2
+    assert "timeout" in outcome.err
+
+
 def test_a_wrong_secret_is_access_denied_and_is_not_shown(tmp_path, folder):
     with minio(tmp_path) as store:
         store.upload(folder / "bucket" / "data", "bucket/data")

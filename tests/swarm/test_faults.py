@@ -57,6 +57,7 @@ def test_a_flipped_byte_and_a_missing_chunk_are_named_and_a_threshold_can_allow_
     assert int(flipped["error_examples"]["checksum mismatch"].split("sample ")[1]) // CHUNK in chunk_reads(flips)
     assert (run.targets["counted"]["missing_chunks"], run.targets["counted"]["failures"]) == (3, 0)
     assert any(warning.startswith("counted:") and "fill value" in warning for warning in run.result["warnings"])
+    assert not any(warning.startswith("strict:") and "fill value" in warning for warning in run.result["warnings"])
     assert (run.targets["strict"]["errors"], run.targets["strict"]["samples"]) == ({"missing chunk": 3}, SAMPLES - 30)
 
 

@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import botocore.session
 import tiledb
 
 from storeload.errors import InputError, suggestion
+from storeload.scenario.urls import expanded
 from storeload.storage.opening import TILEDB_SECTIONS, protocols
 
 Config = dict[str, str]
@@ -97,7 +97,7 @@ def _gcs(options: dict[str, Any]) -> dict[str, Any]:
     if token == "anon":
         config["vfs.gcs.endpoint"] = endpoint or "https://storage.googleapis.com"
     elif token is not None and (endpoint or token not in ("google_default", "cloud")):
-        if isinstance(token, str) and (file := Path(token).expanduser()).is_file():
+        if isinstance(token, str) and (file := expanded(token)).is_file():
             token = json.loads(file.read_bytes())
         if not isinstance(token, Mapping) or token.get("type") not in _GCS_KEYS:
             raise InputError(

@@ -52,11 +52,15 @@ def test_the_transport_that_a_busy_reader_is_told_to_use_does_less_work(server, 
     """Calls are counted and the reader's load is set here, so that a busy machine changes nothing."""
     place = server.locate(written(bucket / "data.zarr", "zarr", 32))
 
-    def calls(**settings):
-        measure(place, batches=1, **DIRECT, **settings)  # Imports what it needs.
+    def calls_in(batches, settings):
         with Profile() as profile:
-            measure(place, batches=100, **DIRECT, **settings)
+            measure(place, batches=batches, **DIRECT, **settings)
         return Stats(profile).total_calls
+
+    def calls(**settings):
+        """Of ten batches, without the opening."""
+        measure(place, batches=1, **DIRECT, **settings)  # Imports what it needs.
+        return calls_in(11, settings) - calls_in(1, settings)
 
     busy = target(url=place[0], reader_cpu_seconds=9.5, generator={"readers": 1, "reader_load": 0.97})
     assert calls(**advised(the_finding(result(busy), "cpu"))) < calls() / 3
