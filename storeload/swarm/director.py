@@ -52,7 +52,7 @@ class Director:
         self._request = request
         self._ended_by: str | None = None
         self._search: CapacitySearch | None = None
-        self._helpers = Group()
+        self._companions = Group()
         self._one_at_a_time = RLock()
         listen(self._runner, TO_COORDINATOR, self._receive)
         environment.events.test_start.add_listener(self._on_start)
@@ -101,12 +101,12 @@ class Director:
         if self._options.reset_stats:
             self._on_reset()
         if self.run.scenario.warmup:
-            self._helpers.add(gevent.spawn_later(self.run.scenario.warmup, self._runner.stats.reset_all))
+            self._companions.add(gevent.spawn_later(self.run.scenario.warmup, self._runner.stats.reset_all))
         if self.run.scenario.epochs and self._environment.shape_class is None:
-            self._helpers.spawn(self._end_if_deserted, self.run)
+            self._companions.spawn(self._end_if_deserted, self.run)
         self._search = CapacitySearch(self._runner, self.run) if self.run.scenario.capacity else None
         if self._search is not None:
-            self._helpers.spawn(self._search.run).link(lambda _: self.end("capacity"))
+            self._companions.spawn(self._search.run).link(lambda _: self.end("capacity"))
 
     def _on_reset(self, **_: object) -> None:
         if self.run is not None and self.running and _RESET not in self.run.coordinator.warnings:
@@ -152,7 +152,7 @@ class Director:
             if run is None or not self.running:
                 return
             self._ended_by = self._ended_by or ("time limit" if self._options.headless else "stopped")
-            self._helpers.kill()
+            self._companions.kill()
             run.halt(lambda: self.interrupted)
             lost = not run.going or not self._runner.worker_count  # type: ignore[attr-defined]
             ended_by = "interrupted" if self.interrupted else "workers lost" if lost else self._ended_by
