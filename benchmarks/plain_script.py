@@ -11,13 +11,15 @@ from time import perf_counter
 
 import numpy as np
 import zarr
+from zarr.codecs import BloscCodec
 
 from benchmarks.scoreboard import conclude
 from tests.support.locust import headless, target_flags
 from tests.support.servers import nginx
 
-LEAST, ROUNDS, SECONDS, USERS = 0.9, 5, 5, 8
-CHUNK, BATCH, BATCHES = 64, 256, 100
+LEAST, ROUNDS, SECONDS, USERS = 0.9, 5, 4, 8
+BATCH, BATCHES = 256, 20
+CHUNKS = {"4 chunks of 50 KB": (64, 784), "1 chunk of 8 MB": (256, 32768)}
 
 
 async def _read_for_a_while(url: str, options: dict) -> float:
@@ -52,16 +54,22 @@ def _round(folder: Path, url: str, options: dict) -> tuple[float, float]:
     return target["batches"] / target["seconds"], plain
 
 
-def main() -> None:
-    values = np.random.default_rng(0).integers(0, 16, (BATCH * BATCHES, 28, 28), dtype=np.uint8)
+def _row(case: str, chunk: tuple[int, int]) -> tuple[str, str, str, bool]:
+    values = np.random.default_rng(0).integers(0, 16, (BATCH * BATCHES, chunk[1]), dtype=np.uint8)
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        zarr.create_array(folder / "bucket" / "data.zarr", data=values, chunks=(CHUNK, 28, 28))
+        zarr.create_array(
+            folder / "bucket" / "data.zarr", data=values, chunks=chunk, compressors=BloscCodec(cname="lz4")
+        )
         with nginx(folder) as server:
             rounds = [_round(folder, *server.locate("bucket/data.zarr")) for _ in range(ROUNDS)]
     ours, plain = map(median, zip(*rounds, strict=True))
     figure = f"{ours / plain:.2f}x ({ours:.0f} against {plain:.0f} batches a second)"
-    conclude([("zarr-python under storeload, against a plain script", figure, f"{LEAST}x", ours / plain >= LEAST)])
+    return f"zarr-python against a plain script, {case}", figure, f"{LEAST}x", ours / plain >= LEAST
+
+
+def main() -> None:
+    conclude([_row(case, chunk) for case, chunk in CHUNKS.items()])
 
 
 if __name__ == "__main__":

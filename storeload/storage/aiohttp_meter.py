@@ -51,7 +51,10 @@ async def count_request(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
         raise asyncio.CancelledError
     if (task := asyncio.current_task()) is not None:
         # The task that sends a request also reads its body, so cancelling it frees the connection.
-        meter.aborts.add(partial(task.get_loop().call_soon_threadsafe, task.cancel))
+        abort = partial(task.get_loop().call_soon_threadsafe, task.cancel)
+        meter.aborts.add(abort)
+        # The task refers to the meter too, and that cycle would keep its chunk until the next full collection.
+        task.add_done_callback(lambda _: meter.aborts.discard(abort))
     exchange, started = _Exchange(), perf_counter()
     try:
         response = await send(request)

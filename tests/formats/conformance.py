@@ -4,6 +4,8 @@ Subclass it as `Test...`, set `format` and `client`, and give `write`.
 """
 
 import asyncio
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -98,3 +100,23 @@ class Conformance:
         assert meter.requests == len(logged) > 0
         assert meter.wire_bytes == sum(entry["bytes"] for entry in logged) > 0
         assert {entry["method"] for entry in server.log()} <= {"GET", "HEAD"}
+
+    async def test_a_finished_batch_is_freed_without_the_garbage_collector(self, server):
+        """Large chunks pile up long before a collection, and fresh pages then cost time that looks like the store's."""
+
+        def finished_tasks():
+            return sum(type(each) is asyncio.Task and each.done() for each in gc.get_objects())
+
+        async with opened(self.remote(server)) as (_, dataset):
+            await dataset.read(NAMES, range(20, 45))
+            gc.disable()
+            try:
+                before, batches = finished_tasks(), []
+                for _ in range(10):
+                    with metering():
+                        reading = asyncio.create_task(dataset.read(NAMES, range(20, 45)))
+                        batches.append(weakref.ref((await reading)["image"]))
+                assert finished_tasks() - before < 10
+                assert [batch() for batch in batches[:5]] == [None] * 5
+            finally:
+                gc.enable()
