@@ -38,7 +38,7 @@ def _end_with_the_parent() -> None:
 
 
 def _stop_the_csv_writer(**_: object) -> None:
-    """Locust keeps no handle on it, and it would write to closed files while the master waits for its workers."""
+    """Locust keeps no handle on it, and it would write to closed files if anything waits as the process exits."""
     for each in gc.get_objects():
         if type(each) is gevent.Greenlet and getattr(each._run, "__name__", None) == "stats_writer":
             each.kill()
@@ -114,10 +114,10 @@ def on_init(environment: Environment, **_: object) -> None:
     _interrupt_the_main_greenlet(environment, director, ready)
     if os.getpid() != _LOADED_BY:
         gevent.spawn(_end_with_the_parent)
+    if getattr(environment.parsed_options, "csv_prefix", None):
+        environment.events.quit.add_listener(_stop_the_csv_writer)
     if director is None:
         return
-    if isinstance(runner, MasterRunner) and getattr(environment.parsed_options, "csv_prefix", None):
-        environment.events.quit.add_listener(_stop_the_csv_writer)
     try:
         _get_ready(environment, request, director)
     except (InputError, KeyboardInterrupt) as error:

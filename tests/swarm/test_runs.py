@@ -62,6 +62,14 @@ def test_each_format_client_and_store_counts_what_the_server_logs(tmp_path, serv
     assert "zarr-fast" in (tmp_path / "locust.html").read_text()
 
 
+def test_csv_files_are_whole_and_quiet_when_the_process_is_slow_to_exit(tmp_path, server):
+    (slow := tmp_path / "slow_exit.py").write_text("import atexit, gevent\natexit.register(gevent.sleep, 1.5)\n")
+    flags = (*target_flags(*server.locate("bucket/data.zarr")), *DIRECT, "--epochs", 1)
+    run = headless(tmp_path, f"zarr,{slow}", *flags, "--csv", "locust")
+    with (tmp_path / "locust_stats.csv").open() as file:
+        assert {int(row["Request Count"]) for row in csv.DictReader(file)} == {run.target["batches"]}
+
+
 @pytest.mark.parametrize(("client", "scheme"), [("library", "s3"), ("direct", "gs")])
 def test_every_user_has_a_batch_in_flight_at_once_and_the_last_ones_count(tmp_path, served, client, scheme):
     users, delay = 120, 2.5

@@ -67,6 +67,8 @@ def start(page, host, batch_size, order):
 
 
 def stop(page, ui):
+    # The panel polls, so an earlier run's links outlast it by a moment.
+    expect(page.get_by_text("appear here when the test stops")).to_be_visible(timeout=PATIENCE_MS)
     (ui.results / "result.json").unlink(missing_ok=True)
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_role("link", name="Report", exact=True)).to_be_visible(timeout=PATIENCE_MS)
