@@ -9,6 +9,7 @@ import fsspec
 
 from storeload.errors import InputError, suggestion
 from storeload.storage.fast.opening import open_fast_store
+from storeload.storage.local import LocalStore
 from storeload.storage.store import Store
 
 _METERED = {
@@ -51,4 +52,5 @@ async def open_store(
     if fs.async_impl:
         # Blocking calls from threads then share this loop, and its connections, with the awaited ones.
         fs._loop = asyncio.get_running_loop()
-    return Store(url, fs, root, metered=protocols(url)[-1] in _METERED, fail_on_missing=fail_on_missing)
+    kind = LocalStore if protocols(url) == ["file"] else Store
+    return kind(url, fs, root, metered=protocols(url)[-1] in _METERED, fail_on_missing=fail_on_missing)

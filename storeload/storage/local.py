@@ -1,0 +1,47 @@
+"""Local files, whose small reads from the page cache cost less than handing each to a thread."""
+
+import asyncio
+import errno
+import os
+from collections.abc import Sequence
+from io import FileIO
+
+from storeload.storage.store import Read, Store
+
+_NO_WAIT: int = getattr(os, "RWF_NOWAIT", 0)
+"""Linux's flag for a read that fails rather than wait for a device."""
+_SMALL_BYTES = 1 << 20
+
+
+class LocalStore(Store):
+    """Reads that would wait, as on a cold disk or a mounted bucket, overlap as in any store."""
+
+    _tells_what_is_cached = bool(_NO_WAIT)
+
+    async def fetch(self, reads: Sequence[Read]) -> list[bytes | None]:
+        worth_asking = self._tells_what_is_cached and len(reads) > 1
+        cached = await asyncio.to_thread(self._while_cached, reads) if worth_asking else []
+        return [*cached, *await super().fetch(reads[len(cached) :])]
+
+    def _while_cached(self, reads: Sequence[Read]) -> list[bytes]:
+        """Stops at the first read that is large, uncached, short or in error, and leaves that one to `get`."""
+        found = []
+        try:
+            for read in reads:
+                if (data := self._cached(read)) is None:
+                    break
+                found.append(data)
+        except OSError as error:
+            if error.errno == errno.EOPNOTSUPP:
+                self._tells_what_is_cached = False
+        return found
+
+    def _cached(self, read: Read) -> bytes | None:
+        with FileIO(self.path(read.key)) as file:
+            end = os.fstat(file.fileno()).st_size if read.end is None else read.end
+            start = max(0, end + read.start) if read.start and read.start < 0 else read.start or 0
+            # Files that are made as they are read claim to be empty.
+            if not 0 < end - start <= _SMALL_BYTES:
+                return None
+            data = bytearray(end - start)
+            return bytes(data) if os.preadv(file.fileno(), [data], start, _NO_WAIT) == len(data) else None
