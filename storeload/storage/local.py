@@ -13,13 +13,17 @@ _NO_WAIT: int = getattr(os, "RWF_NOWAIT", 0)
 _SMALL_BYTES = 1 << 20
 
 
+def _is_large_range(read: Read) -> bool:
+    return read.end is not None and read.end - (read.start or 0) > _SMALL_BYTES
+
+
 class LocalStore(Store):
     """Reads that would wait, as on a cold disk or a mounted bucket, overlap as in any store."""
 
     _tells_what_is_cached = bool(_NO_WAIT)
 
     async def fetch(self, reads: Sequence[Read]) -> list[bytes | None]:
-        worth_asking = self._tells_what_is_cached and len(reads) > 1
+        worth_asking = self._tells_what_is_cached and len(reads) > 1 and not _is_large_range(reads[0])
         cached = await asyncio.to_thread(self._while_cached, reads) if worth_asking else []
         return [*cached, *await super().fetch(reads[len(cached) :])]
 
@@ -39,7 +43,9 @@ class LocalStore(Store):
     def _cached(self, read: Read) -> bytes | None:
         with FileIO(self.path(read.key)) as file:
             end = os.fstat(file.fileno()).st_size if read.end is None else read.end
-            start = max(0, end + read.start) if read.start and read.start < 0 else read.start or 0
+            start = read.start or 0
+            if start < 0:
+                start = max(0, end + start)
             # Files that are made as they are read claim to be empty.
             if not 0 < end - start <= _SMALL_BYTES:
                 return None

@@ -46,11 +46,12 @@ async def open_store(
     url: str, options: Mapping[str, Any], *, transport: str = "standard", fail_on_missing: bool = False
 ) -> Store:
     """`url` is in the spelling that `clean_url` gives."""
+    links = protocols(url)
     if transport == "fast":
-        return await open_fast_store(url, protocols(url), options, fail_on_missing=fail_on_missing)
+        return await open_fast_store(url, links, options, fail_on_missing=fail_on_missing)
     fs, root = await asyncio.to_thread(open_filesystem, url, options)
     if fs.async_impl:
         # Blocking calls from threads then share this loop, and its connections, with the awaited ones.
         fs._loop = asyncio.get_running_loop()
-    kind = LocalStore if protocols(url) == ["file"] else Store
-    return kind(url, fs, root, metered=protocols(url)[-1] in _METERED, fail_on_missing=fail_on_missing)
+    kind = LocalStore if links == ["file"] else Store
+    return kind(url, fs, root, metered=links[-1] in _METERED, fail_on_missing=fail_on_missing)

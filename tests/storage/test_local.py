@@ -56,6 +56,12 @@ async def test_a_read_past_the_file_or_the_dataset_fails(folder, read, message):
         await store.fetch([Read("small", 1, 3), read])
 
 
+async def test_large_ranges_are_not_opened_twice(folder, monkeypatch):
+    monkeypatch.setattr("storeload.storage.local.FileIO", lambda _: pytest.fail("opened to see if it is cached"))
+    store = await open_store(str(folder), {})
+    assert await store.fetch([Read("large", 0, 2 << 20), Read("small")]) == [DATA[: 2 << 20], DATA[:5000]]
+
+
 @on_linux
 async def test_a_partly_cached_range_is_read_whole(folder, monkeypatch):
     monkeypatch.setattr(os, "preadv", lambda descriptor, buffers, start, flags: len(buffers[0]) // 2)
